@@ -1,0 +1,34 @@
+"""Multi-view clustering: find groups in samples that were measured in several ways."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from viewfuse.errors import DataWarning as DataWarning
+from viewfuse.errors import InputError as InputError
+from viewfuse.methods import METHODS as _METHODS
+
+if TYPE_CHECKING:
+    from viewfuse.views import Views as Views
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `viewfuse --help` imports no scientific library.
+_HOMES = {
+    "Views": "viewfuse.views",
+    **{method.class_name: method.module for method in _METHODS.values()},
+}
+_SUBMODULES = ("datasets", "metrics")
+
+__all__ = ["DataWarning", "InputError", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    if name in _SUBMODULES:
+        return import_module(f"viewfuse.{name}")
+    raise AttributeError(f"module 'viewfuse' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_SUBMODULES, "__version__"])

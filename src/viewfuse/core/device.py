@@ -1,0 +1,38 @@
+"""Move arrays to and from a torch device. Dense steps use the array API and run on either."""
+
+from typing import Any
+
+import numpy as np
+from array_api_compat import is_torch_array
+
+from viewfuse.errors import InputError, require
+
+
+def check_device(device: str | None) -> None:
+    """Refuse a device that is not there. None means NumPy."""
+    if device is None:
+        return
+    torch = require("torch", extra="torch", purpose=f"device={device!r}")
+    try:
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(
+            f"Device {device!r} is not available ({reason}). Leave the device out to use NumPy, "
+            "or name one that torch can reach, such as 'cuda' or 'cpu'."
+        ) from error
+
+
+def to_device(array: Any, device: str | None) -> Any:
+    """A NumPy array as a tensor on `device`, or unchanged if that is None."""
+    if device is None:
+        return array
+    import torch
+
+    # torch takes neither read-only memory nor negative strides.
+    return torch.as_tensor(np.require(array, requirements=["C", "W"]), device=device)
+
+
+def to_numpy(array: Any) -> np.ndarray:
+    """An array or a tensor as a NumPy array."""
+    return array.cpu().numpy() if is_torch_array(array) else np.asarray(array)

@@ -1,0 +1,115 @@
+"""A matrix that is centred and scaled inside its products, so that it is never copied."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from viewfuse.core.device import to_device
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledMatrix:
+    """The matrix ``diag(row_scale) (data - center) diag(column_scale)``, never formed.
+
+    Sparse data stays sparse although it is centred, and dense data is not duplicated.
+
+    Attributes
+    ----------
+    data : ndarray or csr_array of shape (n_samples, n_features)
+        Finite. It may be the user's own array: never write to it.
+    center, column_scale : ndarray of shape (n_features,)
+    row_scale : ndarray of shape (n_samples,)
+        Zero for the samples that lack the view, whose rows therefore add nothing to a product.
+    squared_norms : ndarray of shape (n_samples,)
+        Squared lengths of the scaled rows.
+    observed : ndarray of bool, shape (n_samples,)
+    """
+
+    data: Any
+    center: Any
+    column_scale: Any
+    row_scale: Any
+    squared_norms: Any
+    observed: Any
+
+    @classmethod
+    def plain(cls, data: Any, observed: np.ndarray | None = None) -> "ScaledMatrix":
+        """Wrap a finite matrix that needs no scaling."""
+        n_rows, n_columns = data.shape
+        observed = np.ones(n_rows, dtype=bool) if observed is None else observed
+        center, ones = np.zeros(n_columns, data.dtype), np.ones(n_columns, data.dtype)
+        norms = squared_row_norms(data, center, ones) * observed
+        return cls(data, center, ones, observed.astype(data.dtype), norms, observed)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.data.shape[0], self.data.shape[1]
+
+    @property
+    def dtype(self) -> Any:
+        return self.data.dtype
+
+    @property
+    def is_sparse(self) -> bool:
+        return bool(sparse.issparse(self.data))
+
+    def __getitem__(self, rows: Any) -> "ScaledMatrix":
+        """Some rows. A slice of dense data shares its memory."""
+        return replace(
+            self,
+            data=self.data[rows],
+            row_scale=self.row_scale[rows],
+            squared_norms=self.squared_norms[rows],
+            observed=self.observed[rows],
+        )
+
+    def dot(self, right: Any) -> Any:
+        """``X @ right`` for dense `right` of shape (n_features, k)."""
+        right = right * self.column_scale[:, None]
+        product = self.data @ right
+        product -= self.center @ right
+        product *= self.row_scale[:, None]
+        return product
+
+    def tdot(self, left: Any) -> Any:
+        """``left.T @ X``, of shape (k, n_features), for dense `left` of shape (n_samples, k)."""
+        left = left * self.row_scale[:, None]
+        product = (self.data.T @ left).T if self.is_sparse else left.T @ self.data
+        product -= left.sum(0)[:, None] * self.center
+        product *= self.column_scale
+        return product
+
+    def toarray(self) -> Any:
+        """The scaled values, dense. Ask only for as many rows as fit in memory."""
+        values = (self.data.toarray() if self.is_sparse else self.data) - self.center
+        values *= self.column_scale
+        values *= self.row_scale[:, None]
+        return values
+
+    def to(self, device: str | None) -> "ScaledMatrix":
+        """The same matrix on a torch device. Sparse data stays where it is, with SciPy."""
+        if device is None or self.is_sparse:
+            return self
+        return ScaledMatrix(*(to_device(part, device) for part in vars(self).values()))
+
+
+def squared_row_norms(data: Any, center: np.ndarray, column_scale: np.ndarray) -> np.ndarray:
+    """Squared row lengths of ``(data - center) * column_scale``, without a full-size temporary."""
+    if sparse.issparse(data):
+        weights, mean = column_scale.astype(np.float64) ** 2, center.astype(np.float64)
+        norms = data.power(2) @ weights - 2 * (data @ (mean * weights)) + mean**2 @ weights
+        return np.maximum(norms, 0).astype(data.dtype)
+    norms = np.empty(data.shape[0], dtype=data.dtype)
+    for rows in cache_blocks(*data.shape):
+        block = data[rows] - center
+        block *= column_scale
+        norms[rows] = np.einsum("ij,ij->i", block, block)
+    return norms
+
+
+def cache_blocks(n_rows: int, n_columns: int, cells: int = 1 << 17) -> list[slice]:
+    """Row ranges of about `cells` cells; the default keeps a temporary in the processor's cache."""
+    step = max(1, cells // max(n_columns, 1))
+    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]

@@ -1,0 +1,43 @@
+"""The error and the warning that users see, and help with wording them."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+from importlib import import_module
+from itertools import islice
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """The data, a file or a setting cannot be used. The message names the cause and the way out."""
+
+
+class DataWarning(UserWarning):
+    """The work went ahead, but something about the data deserves a look."""
+
+
+def warn(message: str) -> None:
+    """Issue a `DataWarning` that points at the caller's code, not at ours."""
+    package = __file__.rpartition(os.sep)[0] + os.sep
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def examples(items: Iterable[object], limit: int = 3) -> str:
+    """Quote the first few items for a message."""
+    shown = [repr(str(item)) for item in islice(items, limit + 1)]
+    return ", ".join(shown[:limit]) + (", …" if len(shown) > limit else "")
+
+
+def require(module: str, *, extra: str, purpose: str) -> ModuleType:
+    """Import an optional package, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"{purpose} needs the package {module!r}. "
+            f'Install it with: pip install "viewfuse[{extra}]"'
+        ) from error

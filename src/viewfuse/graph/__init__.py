@@ -1,0 +1,1 @@
+"""Methods that work on a graph of the samples."""

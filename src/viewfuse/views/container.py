@@ -1,0 +1,185 @@
+"""Several views of the same samples."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from viewfuse.errors import InputError, examples, warn
+from viewfuse.views.align import align
+from viewfuse.views.frames import has_default_index, id_strings
+from viewfuse.views.view import View, make_view
+
+
+class Views:
+    """Several views of the same samples, with their rows matched.
+
+    Parameters
+    ----------
+    views : list or dict of arrays, sparse matrices, data frames or AnnData
+        Samples are rows. Views with sample IDs (a frame's index) are matched by ID, others by
+        position. A row of NaN means that the sample lacks that view.
+    labels : array-like or Series, optional
+        Known classes, for scoring only: no method looks at them. A Series is matched by ID.
+    join : {"union", "intersection"}, default="union"
+        Whether to keep the samples that are in any view, or only those in every view.
+    kinds : dict, optional
+        Overrides the inferred kind of the named views, for example ``{"cites": "graph"}``.
+
+    Attributes
+    ----------
+    names : list of str
+    sample_ids : ndarray of shape (n_samples,)
+        Text, or the row numbers if no view had IDs.
+    n_samples : int
+    labels : ndarray of shape (n_samples,) or None
+        An unknown label is None or NaN.
+    observed : ndarray of bool, shape (n_samples, n_views)
+    notes : list of str
+        What was guessed, set aside or left unmatched on the way in.
+
+    Examples
+    --------
+    ``data["a"]`` is one view's matrix, and ``data[rows]`` selects samples:
+
+    >>> data = Views({"a": np.ones((6, 2)), "b": np.ones((6, 3))})
+    >>> data["b"].shape, data[:4].n_samples
+    ((6, 3), 4)
+    """
+
+    def __init__(
+        self,
+        views: Mapping[Any, Any] | Sequence[Any],
+        *,
+        labels: Any = None,
+        join: str = "union",
+        kinds: Mapping[str, str] | None = None,
+    ) -> None:
+        made = _make_views(views, kinds or {})
+        aligned, self.sample_ids, overlap = align(made, join)
+        self.views: tuple[View, ...] = tuple(aligned)
+        self.notes: list[str] = [*(note for view in made for note in view.notes), *overlap]
+        self.labels: np.ndarray | None = None if labels is None else self._match_labels(labels)
+        for note in self.notes:
+            warn(note)
+
+    @property
+    def names(self) -> list[str]:
+        return [view.name for view in self.views]
+
+    @property
+    def n_samples(self) -> int:
+        return len(self.sample_ids)
+
+    @property
+    def has_ids(self) -> bool:
+        """Whether `sample_ids` came with the data, rather than being row numbers."""
+        return self.sample_ids.dtype == object
+
+    @property
+    def observed(self) -> np.ndarray:
+        return np.column_stack([view.observed for view in self.views])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The shape of the views side by side."""
+        return self.n_samples, sum(view.n_features for view in self.views)
+
+    def with_labels(self, labels: Any) -> "Views":
+        """The same views with other labels."""
+        other = copy(self)
+        other.labels = None if labels is None else self._match_labels(labels)
+        return other
+
+    def with_views(self, views: Iterable[View]) -> "Views":
+        """The same samples with other views, whose rows are already in this order."""
+        other = copy(self)
+        other.views = tuple(replace(view, sample_ids=self.sample_ids) for view in views)
+        return other
+
+    def __len__(self) -> int:
+        return self.n_samples
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            if key not in self.names:
+                raise KeyError(f"There is no view {key!r}. Choose from: {', '.join(self.names)}.")
+            return self.views[self.names.index(key)].values
+        # scikit-learn's splitters ask for data[rows, ...].
+        if isinstance(key, tuple):
+            if len(key) != 2 or not (key[1] is Ellipsis or key[1] == slice(None)):
+                raise IndexError("Views selects samples only: use data[rows] or data['name'].")
+            key = key[0]
+        rows = np.atleast_1d(np.arange(self.n_samples)[key])
+        part = copy(self)
+        part.sample_ids = self.sample_ids[rows]
+        part.views = tuple(view.take(rows) for view in self.views)
+        part.labels = None if self.labels is None else self.labels[rows]
+        return part
+
+    def __repr__(self) -> str:
+        views = ", ".join(f"{view.name}: {view.n_features:,} {view.kind}" for view in self.views)
+        return f"Views({self.n_samples:,} samples; {views})"
+
+    def _match_labels(self, labels: Any) -> np.ndarray:
+        if isinstance(labels, pd.Series) and self.has_ids:
+            ids = pd.Index(id_strings(labels.index, "The labels"), dtype=object)
+            rows = ids.get_indexer(self.sample_ids) if ids.is_unique else None
+            if rows is None:
+                repeated = examples(ids[ids.duplicated()])
+                raise InputError(f"The labels repeat sample IDs: {repeated}. Keep one row each.")
+            if (rows >= 0).any():
+                values = labels.to_numpy()[rows]
+                return values if (rows >= 0).all() else np.where(rows >= 0, values, None)
+            if not has_default_index(labels):
+                raise InputError(
+                    f"The labels have no sample ID in common with the views: {examples(ids)} "
+                    f"against {examples(self.sample_ids)}. Spell the IDs the same way."
+                )
+        values = np.asarray(labels)
+        if values.shape != (self.n_samples,):
+            raise InputError(
+                f"The labels have shape {values.shape} but there are {self.n_samples:,} samples. "
+                "Give one label per sample, or give them sample IDs to be matched by."
+            )
+        return values
+
+
+def default_names(count: int) -> list[str]:
+    """The names of views that came without any."""
+    return [f"view{number}" for number in range(1, count + 1)]
+
+
+def _make_views(views: Mapping[Any, Any] | Sequence[Any], kinds: Mapping[str, str]) -> list[View]:
+    if isinstance(views, Mapping):
+        names, items = [str(name) for name in views], list(views.values())
+    elif isinstance(views, list | tuple):
+        items = list(views)
+        pairs = zip(items, default_names(len(items)), strict=True)
+        names = [item.name if isinstance(item, View) else name for item, name in pairs]
+    else:
+        raise InputError(f"Views takes a list or dict of tables, not a {type(views).__name__}.")
+    if not items:
+        raise InputError("There are no views. Give at least one table.")
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"Two views are called {repeated[0]!r}. Give them different names.")
+    if unknown := set(kinds) - set(names):
+        raise InputError(f"There is no view {examples(unknown)}. Choose from: {', '.join(names)}.")
+
+    # Once one frame's row numbers were shuffled or filtered, the others' row numbers are IDs too.
+    frames = [item for item in items if isinstance(item, pd.DataFrame)]
+    numbered = any(f.index.dtype.kind in "iu" and not has_default_index(f) for f in frames)
+
+    made = []
+    for name, item in zip(names, items, strict=True):
+        if not isinstance(item, View):
+            view = make_view(name, item, kind=kinds.get(name))
+            if numbered and view.sample_ids is None and isinstance(item, pd.DataFrame):
+                view = replace(view, sample_ids=id_strings(item.index, view.title))
+        else:
+            view = replace(item, name=name, kind=kinds.get(name, item.kind))
+        made.append(view)
+    return made

@@ -1,0 +1,144 @@
+"""Turn a data frame into numbers, sample IDs and feature names."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from viewfuse.errors import InputError, examples
+
+# Headers that announce an identifier: "ID", "sample", "patient_id", "SubjectID", "Sample no.".
+ID_HEADER = re.compile(
+    r"(?i:(sample|patient|subject|specimen|participant|barcode|cell)s?[ _.-]?(name|no\.?|number)?"
+    r"|(sample|patient|subject|case|cell)?id|.*[ _.-]id|unnamed: 0)|.*[a-z]I[Dd]"
+)
+# A text column with more values than this is a remark or a name, not a category.
+_MAX_LEVELS = 50
+
+
+class Table(NamedTuple):
+    """A frame taken apart, with notes on the columns that are not features as they stood."""
+
+    values: Any
+    sample_ids: np.ndarray | None
+    feature_names: np.ndarray | None
+    notes: tuple[str, ...]
+
+
+def has_default_index(frame: pd.DataFrame) -> bool:
+    """Whether the index merely counts the rows."""
+    return frame.index.dtype.kind in "iu" and frame.index.equals(pd.RangeIndex(len(frame)))
+
+
+def id_strings(ids: Any, title: str) -> np.ndarray:
+    """Spell IDs as text, so that 7, 7.0 and "7" are the same sample."""
+    index = pd.Index(ids).to_flat_index()
+    if index.hasnans:
+        row = int(np.flatnonzero(index.isna())[0]) + 1
+        raise InputError(f"{title} has no sample ID in row {row}. Fill it in or remove the row.")
+    if index.dtype.kind == "f" and (index == np.round(index)).all():
+        index = index.astype(np.int64)
+    return np.asarray(index.map(str), dtype=object)
+
+
+def split_frame(frame: pd.DataFrame, title: str, *, find_ids: bool = True) -> Table:
+    """Separate IDs, numeric columns and text. `title` names the view in messages.
+
+    Text beside numbers is set aside: it is usually annotation, and may be the very label that the
+    user wants to compare with. A table of nothing but text is encoded, one column per value.
+    """
+    notes = []
+    ids = None if has_default_index(frame) else id_strings(frame.index, title)
+    named = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
+    if ids is None and find_ids and _starts_with_ids(frame):
+        notes.append(f"{title}: column {str(frame.columns[0])!r} holds the sample IDs.")
+        ids, frame = id_strings(frame.iloc[:, 0], title), frame.iloc[:, 1:]
+
+    if frame.shape[1] and all(isinstance(dtype, pd.SparseDtype) for dtype in frame.dtypes):
+        values = _sparse_values(frame)
+    else:
+        frame = _numeric_columns(frame, title, notes)
+        single = all(dtype == np.float32 for dtype in frame.dtypes)
+        values = frame.to_numpy(dtype=np.float32 if single else np.float64, na_value=np.nan)
+    names = np.asarray(frame.columns.to_flat_index().map(str), dtype=object) if named else None
+    return Table(values, ids, names, tuple(notes))
+
+
+def _starts_with_ids(frame: pd.DataFrame) -> bool:
+    """Whether the first column holds IDs, as after `read_csv` without `index_col`."""
+    if frame.shape[1] < 2:
+        return False
+    first = frame.iloc[:, 0]
+    if ID_HEADER.fullmatch(str(frame.columns[0])):
+        return first.dtype.kind != "f" or bool((first.dropna() % 1 == 0).all())
+    is_text = first.dtype.kind == "O" and pd.to_numeric(first, errors="coerce").isna().any()
+    # A few repeats do not make it a category: they are duplicate IDs, and get that error.
+    return bool(is_text and first.nunique() > 0.9 * len(first))
+
+
+def _sparse_values(frame: pd.DataFrame) -> Any:
+    if all(dtype.fill_value == 0 for dtype in frame.dtypes):
+        return sparse.csr_array(frame.sparse.to_coo())
+    return frame.sparse.to_dense().to_numpy()
+
+
+def _numeric_columns(frame: pd.DataFrame, title: str, notes: list[str]) -> pd.DataFrame:
+    if any(dtype.kind == "c" for dtype in frame.dtypes):
+        raise InputError(f"Complex data not supported: {title} must hold real numbers.")
+    suspects = [i for i, dtype in enumerate(frame.dtypes) if dtype.kind not in "biuf"]
+    if not suspects:
+        return frame
+    frame, text = frame.copy(deep=False), []
+    for position in suspects:
+        numbers = _as_numbers(frame.iloc[:, position], title)
+        if numbers is None:
+            text.append(position)
+        else:
+            frame.isetitem(position, numbers)
+    if len(text) == frame.shape[1]:
+        return _encode(frame, title, notes)
+    if text:
+        notes.append(
+            f"{title}: set aside {len(text)} text column(s): {examples(frame.columns[text], 6)}. "
+            "To cluster on them, give them as a view of their own."
+        )
+    return frame.iloc[:, np.setdiff1d(np.arange(frame.shape[1]), text)]
+
+
+def _as_numbers(column: pd.Series, title: str) -> pd.Series | None:
+    """The column as numbers, or None if it is text."""
+    if column.dtype.kind in "mM":
+        return None
+    numbers = pd.to_numeric(column.astype(object), errors="coerce")
+    unreadable = numbers.isna() & column.notna()
+    if not unreadable.any():
+        return numbers.astype(np.float64)
+    if unreadable.sum() >= numbers.notna().sum():
+        return None
+    row = int(np.flatnonzero(unreadable)[0])
+    raise InputError(
+        f"{title}: column {str(column.name)!r} holds numbers, but row {row + 1} has "
+        f"{column.iloc[row]!r}. Replace it with a number, or leave the cell empty if it is missing."
+    )
+
+
+def _encode(frame: pd.DataFrame, title: str, notes: list[str]) -> pd.DataFrame:
+    encoded, dropped = [], []
+    for name, column in frame.items():
+        if column.nunique() > min(_MAX_LEVELS, max(len(column) // 2, 2)):
+            dropped.append(name)
+            continue
+        flags = pd.get_dummies(column, prefix=str(name), prefix_sep="=", dtype=np.float64)
+        flags.loc[column.isna().to_numpy()] = np.nan
+        encoded.append(flags)
+    if not encoded:
+        raise InputError(
+            f"{title} has no numbers, and its text columns ({examples(dropped)}) have too many "
+            "different values to be categories. Check that it is a table of measurements."
+        )
+    notes.append(f"{title}: encoded {len(encoded)} text column(s), one 0/1 column per value.")
+    if dropped:
+        notes.append(f"{title}: set aside free-text column(s): {examples(dropped, 6)}.")
+    return pd.concat(encoded, axis=1)

@@ -1,0 +1,214 @@
+"""One view: a checked matrix with its names."""
+
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from viewfuse.errors import InputError
+from viewfuse.views.frames import id_strings, split_frame
+from viewfuse.views.kinds import KINDS, infer_kind, looks_like_graph
+
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
+
+_CELLS_PER_CHECK = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One way of measuring the samples. Build it with `make_view`.
+
+    Attributes
+    ----------
+    name : str
+    values : ndarray or csr_array of shape (n_samples, n_features)
+        float32 or float64, without infinities. NaN is a missing cell. The row of a sample that
+        lacks the view is all NaN when dense and empty when sparse.
+    observed : ndarray of bool, shape (n_samples,)
+        False for the samples that lack the view.
+    kind : str
+        One of `KINDS`. It decides how the view is scaled.
+    sample_ids, feature_names : ndarray or None
+        The columns of a graph are samples, so inside `Views` its feature names are sample IDs.
+    source : str or None
+        The file that it came from.
+    notes : tuple of str
+        What was set aside or encoded on the way in.
+    """
+
+    name: str
+    values: Matrix
+    observed: np.ndarray
+    kind: str
+    sample_ids: np.ndarray | None = None
+    feature_names: np.ndarray | None = None
+    source: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise InputError(
+                f"{self.title} cannot be of kind {self.kind!r}. Choose from: {', '.join(KINDS)}."
+            )
+
+    @property
+    def n_features(self) -> int:
+        return int(self.values.shape[1])
+
+    @property
+    def title(self) -> str:
+        """How messages name this view."""
+        return _title(self.name, self.source)
+
+    def take(self, rows: np.ndarray) -> "View":
+        """The given rows, in that order. Row -1 stands for a sample that lacks the view."""
+        present = rows >= 0
+        values = self.values[rows]
+        if not present.all():
+            values = _blank_rows(values, ~present)
+        ids = None if self.sample_ids is None else self.sample_ids[rows]
+        return replace(self, values=values, observed=self.observed[rows] & present, sample_ids=ids)
+
+
+def make_view(
+    name: str,
+    data: Any,
+    *,
+    sample_ids: Any = None,
+    feature_names: Any = None,
+    observed: np.ndarray | None = None,
+    kind: str | None = None,
+    source: str | None = None,
+) -> View:
+    """Check an array, sparse matrix, data frame or AnnData, and describe it as a `View`.
+
+    Float arrays are neither copied nor changed. `observed` marks further samples as lacking the
+    view, and `kind` overrides the inferred kind.
+    """
+    title = _title(name, source)
+    notes: tuple[str, ...] = ()
+    if hasattr(data, "obs_names") and hasattr(data, "X"):
+        data, sample_ids, feature_names = data.X, data.obs_names, data.var_names
+    if isinstance(data, pd.Series):
+        data = data.to_frame()
+    if isinstance(data, pd.DataFrame):
+        data, ids, columns, notes = split_frame(data, title, find_ids=sample_ids is None)
+        sample_ids = ids if sample_ids is None else sample_ids
+        feature_names = columns if feature_names is None else feature_names
+
+    values = _as_float_matrix(data, title)
+    if sample_ids is not None:
+        sample_ids = _one_each(id_strings(sample_ids, title), values.shape[0], "row", title)
+    if feature_names is not None:
+        feature_names = np.array([str(feature) for feature in feature_names], dtype=object)
+        _one_each(feature_names, values.shape[1], "column", title)
+
+    filled = _rows_with_data(values, title, sample_ids, feature_names)
+    present = filled if observed is None else filled & np.asarray(observed, dtype=bool)
+    if (present != filled).any() or (sparse.issparse(values) and not present.all()):
+        values = _blank_rows(values.copy(), ~present)
+
+    if kind is None:
+        is_graph = _columns_are_samples(sample_ids, feature_names) or looks_like_graph(values)
+        kind = "graph" if is_graph else infer_kind(values, present)
+    return View(name, values, present, kind, sample_ids, feature_names, source, notes)
+
+
+def _title(name: str, source: str | None) -> str:
+    return f"View {name!r}" + (f" ({source})" if source else "")
+
+
+def _one_each(names: np.ndarray, count: int, what: str, title: str) -> np.ndarray:
+    if len(names) != count:
+        raise InputError(
+            f"{title} has {count:,} {what}s but {len(names):,} {what} names. Give one for each."
+        )
+    return names
+
+
+def _columns_are_samples(sample_ids: np.ndarray | None, columns: np.ndarray | None) -> bool:
+    if sample_ids is None or columns is None or len(sample_ids) != len(columns):
+        return False
+    # Rows and columns that are both just numbered prove nothing.
+    return set(sample_ids) == set(columns) and not all(name.isdigit() for name in columns)
+
+
+def _as_float_matrix(data: Any, title: str) -> Matrix:
+    # Several phrases below are the ones that scikit-learn's estimator checks look for.
+    if isinstance(data, np.ma.MaskedArray):
+        data = data.astype(np.result_type(data.dtype, np.float32)).filled(np.nan)
+    if not sparse.issparse(data):
+        try:
+            data = np.asarray(data)
+        except ValueError as error:
+            raise InputError(f"{title} has rows of unequal length. Give a table.") from error
+    if data.dtype.kind == "c":
+        raise InputError(f"Complex data not supported: {title} must hold real numbers.")
+    if data.ndim != 2:
+        raise InputError(
+            f"{title} has shape {data.shape}, but a view is a table with a row per sample. "
+            "Reshape your data: array.reshape(-1, 1) makes one column."
+        )
+    for size, what in zip(data.shape, ("sample", "feature"), strict=True):
+        if size == 0:
+            raise InputError(
+                f"{title} has 0 {what}(s) (shape={data.shape}) while a minimum of 1 is required."
+            )
+    dtype = np.float32 if data.dtype in (np.float32, np.float16) else np.float64
+    if sparse.issparse(data):
+        matrix = sparse.csr_array(data.astype(dtype, copy=False))
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        return matrix
+    try:
+        return data.astype(dtype, copy=False)
+    except ValueError as error:
+        raise InputError(
+            f"{title} holds text ({error}). Give it as a data frame, or remove the text."
+        ) from error
+
+
+def _rows_with_data(
+    values: Any, title: str, sample_ids: np.ndarray | None, feature_names: np.ndarray | None
+) -> np.ndarray:
+    """Find the rows that are not all NaN, and refuse infinities on the way."""
+
+    def refuse(row: int, column: int) -> InputError:
+        sample = "" if sample_ids is None else f" (sample {sample_ids[row]!r})"
+        feature = "" if feature_names is None else f" ({feature_names[column]!r})"
+        return InputError(
+            f"{title} has an infinite value in row {row + 1}{sample}, column {column + 1}"
+            f"{feature}, counting from 1. Replace it with a number, or with NaN if it is missing."
+        )
+
+    filled = np.ones(values.shape[0], dtype=bool)
+    if sparse.issparse(values):
+        odd = np.flatnonzero(~np.isfinite(values.data))
+        rows = np.searchsorted(values.indptr, odd, side="right") - 1
+        for at in np.flatnonzero(np.isinf(values.data[odd]))[:1]:
+            raise refuse(rows[at], values.indices[odd[at]])
+        n_nan = np.bincount(rows, minlength=len(filled))
+        return n_nan < values.shape[1]
+
+    step = max(1, _CELLS_PER_CHECK // values.shape[1])
+    for start in range(0, len(filled), step):
+        block = values[start : start + step]
+        if np.isfinite(block).all():
+            continue
+        for row, column in np.argwhere(np.isinf(block))[:1]:
+            raise refuse(start + row, column)
+        filled[start : start + step] = ~np.isnan(block).all(axis=1)
+    return filled
+
+
+def _blank_rows(values: Any, absent: np.ndarray) -> Matrix:
+    """Mark rows as absent, in place."""
+    if sparse.issparse(values):
+        values.data[np.repeat(absent, np.diff(values.indptr))] = 0
+        values.eliminate_zeros()
+    else:
+        values[absent] = np.nan
+    return values

@@ -1,0 +1,29 @@
+"""Data that many tests use."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+DATA = Path(os.environ.get("VIEWFUSE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def real_data(relative_path):
+    """The path of a public data set; skips the test if it is not at hand."""
+    path = DATA / relative_path
+    if not path.exists():
+        pytest.skip(f"needs {relative_path} in the folder named by VIEWFUSE_DATA")
+    return path
+
+
+def planted(n_samples=600, n_clusters=5, widths=(20, 30, 10), separation=0.8, seed=0):
+    """Gaussian groups of equal size in shuffled order: a list of views, and the true groups."""
+    rng = np.random.default_rng(seed)
+    truth = rng.permutation(np.arange(n_samples) % n_clusters)
+    views = [
+        separation * rng.normal(size=(n_clusters, width))[truth]
+        + rng.normal(size=(n_samples, width))
+        for width in widths
+    ]
+    return views, truth
