@@ -3,6 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from viewfuse.errors import InputError
+
+_CHOICES = {
+    "samples_in": ("rows", "columns"),
+    "decimal": (".", ","),
+    "duplicates": ("first", "mean"),
+}
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -19,6 +27,23 @@ class ReadOptions:
         The variable that says which sample has which view; "none" to ignore any.
     layer : str, or a dict of those by view name
         The AnnData layer or `obsm` entry to read in place of `X`.
+    id_column : str, or a dict of those by view name
+        The name or number (from 1) of the column of sample IDs; "none" to match rows by position.
+    header : str, or a dict of those by view name
+        The line (from 1) that names the columns; "none" if there is no such line.
+    separator : str, or a dict of those by view name
+        The character between cells, or "tab" or "space".
+    decimal : {".", ","}, or a dict of those by view name
+    encoding : str, or a dict of those by view name
+    missing : list of str
+        Further spellings of a missing cell, such as "-999".
+    prefixes : list of str
+        Split a table into one view for each of these starts of column names; "none" never splits.
+    id_pattern : str
+        A regular expression. Only the part of each sample ID that it matches (its groups, if it
+        has any) is compared, without regard to case and punctuation.
+    duplicates : {"first", "mean"}
+        What to keep of rows that share a sample ID. By default they are an error.
     """
 
     select: Sequence[str] | None = None
@@ -26,8 +51,41 @@ class ReadOptions:
     samples_in: str | Mapping[str, str] | None = None
     mask: str | None = None
     layer: str | Mapping[str, str] | None = None
+    id_column: str | Mapping[str, str] | None = None
+    header: str | Mapping[str, str] | None = None
+    separator: str | Mapping[str, str] | None = None
+    decimal: str | Mapping[str, str] | None = None
+    encoding: str | Mapping[str, str] | None = None
+    missing: Sequence[str] | None = None
+    prefixes: Sequence[str] | None = None
+    id_pattern: str | None = None
+    duplicates: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("select", "missing", "prefixes"):
+            value = getattr(self, name)
+            if value is not None:
+                items = [value] if isinstance(value, str | int | float) else value
+                object.__setattr__(self, name, tuple(str(item) for item in items) or None)
+        for name, choices in _CHOICES.items():
+            value = getattr(self, name)
+            for item in value.values() if isinstance(value, Mapping) else [value]:
+                if item is not None and item not in choices:
+                    raise InputError(
+                        f"{spelled(name, item)} is not known. "
+                        f"Choose from: {', '.join(map(repr, choices))}."
+                    )
 
 
 def for_view(option: str | Mapping[str, str] | None, name: str) -> str | None:
     """The value for one view of an option that is given once for all, or by view name."""
-    return option.get(name) if isinstance(option, Mapping) else option
+    value = option.get(name) if isinstance(option, Mapping) else option
+    return None if value is None else str(value)
+
+
+def spelled(option: str, value: object) -> str:
+    """An option as a message names it: for the command line, then for Python."""
+    text = str(value)
+    word = text if text.replace("_", "").isalnum() else f"'{text}'"
+    literal = f'r"{text}"' if "\\" in text else f'"{text}"'
+    return f"`--{option.replace('_', '-')} {word}` / {option}={literal}"
