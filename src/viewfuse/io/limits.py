@@ -1,0 +1,130 @@
+"""Limits that a file must pass before anything is allocated for it, and errors for damaged files."""
+
+import gzip
+import io
+import math
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from viewfuse.errors import InputError
+
+MAX_UNPACKED_BYTES = 64 * 2**30
+# Deflate cannot pack tighter than about 1,030 to 1, so a file that claims more does not hold it.
+MAX_EXPANSION = 2_000
+# Claims up to this size are harmless, whatever the size of the file.
+ALWAYS_ALLOWED_BYTES = 256 * 2**20
+MAX_AXIS = 2**31 - 1
+MAX_NESTING = 32
+MAX_ITEMS = 1_000_000
+
+# What the parsing libraries raise when the bytes are not what the format promises.
+_DAMAGE = (
+    *(ArithmeticError, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError),
+    *(struct.error, zipfile.BadZipFile, zlib.error),
+)
+
+
+@contextmanager
+def reading(path: Path, what: str) -> Iterator[None]:
+    """Turn a parser's failure into an error that names the file. `what` is like "a NumPy file"."""
+    try:
+        if path.is_file() and path.stat().st_size == 0:
+            raise InputError(f"{path} is empty. Save or download it again.")
+        yield
+    except InputError:
+        raise
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise InputError(f"{path} cannot be opened. Check the path and its permissions.") from error
+    except MemoryError as error:
+        raise InputError(f"{path} does not fit in memory. Save a smaller part of it.") from error
+    except _DAMAGE as error:
+        raise damaged(path, what, str(error) or type(error).__name__) from error
+
+
+def damaged(path: Path, what: str, cause: str) -> InputError:
+    """The error for a file that is not what its format promises."""
+    return InputError(
+        f"{path} cannot be read as {what} ({cause.strip().rstrip('.')}). It is truncated, damaged "
+        "or of another format: save or download it again."
+    )
+
+
+def check_unpacked(path: Path, n_bytes: int) -> None:
+    """Refuse a file that says it unpacks to more than it can hold, or than the limit."""
+    stored = path.stat().st_size
+    if n_bytes > max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * stored):
+        raise InputError(
+            f"{path} claims {n_bytes:,} bytes of data but is {stored:,} bytes long, beyond the "
+            f"limit of {MAX_EXPANSION:,} to 1. Its header is damaged: save or download it again."
+        )
+    if n_bytes > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"{path} unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes. "
+            "Save each view as a .npy file, which is read from disk as needed."
+        )
+
+
+def check_shape(
+    path: Path, shape: Sequence[int], *, itemsize: int = 8, n_stored: int | None = None
+) -> int:
+    """Refuse an enormous shape, and return its bytes. A sparse matrix gives `n_stored` cells."""
+    sizes = [int(size) for size in shape]
+    if not all(0 <= size <= MAX_AXIS for size in sizes):
+        raise InputError(
+            f"{path} claims the shape {tuple(sizes)}, beyond the limit of {MAX_AXIS:,} rows or "
+            "columns. Its header is damaged: save or download it again."
+        )
+    # Even an empty sparse matrix costs a pointer per row and a statistic per column.
+    dense = n_stored is None
+    n_bytes = math.prod(sizes) * itemsize if dense else 8 * sum(sizes) + itemsize * (n_stored or 0)
+    check_unpacked(path, n_bytes)
+    return n_bytes
+
+
+def check_nesting(path: Path, depth: int, n_items: int = 0) -> None:
+    """Refuse containers that are nested too deeply or hold too many separate items."""
+    if depth > MAX_NESTING or n_items > MAX_ITEMS:
+        raise InputError(
+            f"{path} is beyond the limit of {MAX_NESTING} levels of nesting and {MAX_ITEMS:,} "
+            "separate items. Save the views as plain matrices."
+        )
+
+
+def check_zip(path: Path) -> None:
+    """Check a zip archive's directory; `zipfile` never unpacks more than the directory states."""
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+    check_nesting(path, 1, len(members))
+    check_unpacked(path, sum(member.file_size for member in members))
+
+
+def open_unpacked(path: Path) -> IO[bytes]:
+    """Open a file for reading bytes. If it is gzipped, unpack it on the way, up to the limit."""
+    with path.open("rb") as file:
+        packed = file.read(2) == b"\x1f\x8b"
+    return io.BufferedReader(_LimitedGzip(path), 2**20) if packed else path.open("rb")
+
+
+class _LimitedGzip(io.RawIOBase):
+    """A gzip file does not state its size reliably, so it is counted while it is read."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file = gzip.GzipFile(path)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._file.readinto(buffer)
+        check_unpacked(self._path, self._file.tell())
+        return count
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
