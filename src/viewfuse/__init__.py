@@ -15,6 +15,9 @@ __version__ = "0.1.0"
 # Names load on first use, so that `viewfuse --help` imports no scientific library.
 _HOMES = {
     "Views": "viewfuse.views",
+    "read": "viewfuse.io",
+    "load": "viewfuse.workflow.models",
+    "save": "viewfuse.workflow.models",
     **{method.class_name: method.module for method in _METHODS.values()},
 }
 _SUBMODULES = ("datasets", "metrics")

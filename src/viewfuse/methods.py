@@ -18,7 +18,18 @@ class Method(NamedTuple):
         return getattr(import_module(self.module), self.class_name)
 
 
-METHODS: dict[str, Method] = {}
+METHODS = {
+    "magic": Method(
+        "MAGIC",
+        "viewfuse.anchor.magic",
+        "Fixed, maximally separated anchors. Linear in the samples: for the largest data.",
+    ),
+    "sdsne": Method(
+        "SDSNE",
+        "viewfuse.graph.sdsne",
+        "Diffusion over neighbour graphs, shared between views. For groups of any shape.",
+    ),
+}
 
 
 def find_method(name: str) -> Method:

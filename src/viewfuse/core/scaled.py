@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from viewfuse.blocks import row_blocks
 from viewfuse.core.device import to_device
 
 
@@ -81,6 +82,20 @@ class ScaledMatrix:
         product *= self.column_scale
         return product
 
+    def inner(self, other: "ScaledMatrix") -> Any:
+        """``X @ other.T``, dense, for a few rows X and any number of rows scaled the same way."""
+        if not (self.is_sparse and other.is_sparse):
+            return other.dot(self.toarray().T).T
+        weights = self.column_scale**2
+        shift = self.center * weights
+        product = (other.data @ (self.data * weights).T.tocsr()).T.toarray(order="C")
+        if shift.any():
+            product -= other.data @ shift
+            product -= (self.data @ shift - self.center @ shift)[:, None]
+        product *= other.row_scale
+        product *= self.row_scale[:, None]
+        return product
+
     def toarray(self) -> Any:
         """The scaled values, dense. Ask only for as many rows as fit in memory."""
         values = (self.data.toarray() if self.is_sparse else self.data) - self.center
@@ -102,14 +117,8 @@ def squared_row_norms(data: Any, center: np.ndarray, column_scale: np.ndarray) -
         norms = data.power(2) @ weights - 2 * (data @ (mean * weights)) + mean**2 @ weights
         return np.maximum(norms, 0).astype(data.dtype)
     norms = np.empty(data.shape[0], dtype=data.dtype)
-    for rows in cache_blocks(*data.shape):
+    for rows in row_blocks(*data.shape):
         block = data[rows] - center
         block *= column_scale
         norms[rows] = np.einsum("ij,ij->i", block, block)
     return norms
-
-
-def cache_blocks(n_rows: int, n_columns: int, cells: int = 1 << 17) -> list[slice]:
-    """Row ranges of about `cells` cells; the default keeps a temporary in the processor's cache."""
-    step = max(1, cells // max(n_columns, 1))
-    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]

@@ -1,0 +1,6 @@
+"""The contract that every estimator shares."""
+
+from viewfuse.base.estimator import MultiViewClusterer
+from viewfuse.base.settings import check_choice, check_number
+
+__all__ = ["MultiViewClusterer", "check_choice", "check_number"]

@@ -1,0 +1,134 @@
+"""Faults in the data that a fit can survive, provided that it knows of them and says so."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from viewfuse.blocks import row_blocks
+from viewfuse.errors import InputError, examples, warn
+from viewfuse.views import View, Views
+
+# Rows of zeros are suspect when there are this many times more than the other rows lead to expect.
+_ZERO_ROW_SURPRISE = 10
+
+
+def is_constant(view: View) -> bool:
+    """Whether all samples that have the view have the same values in it."""
+    values: Any = view.values
+    if view.observed.sum() < 2:
+        return True
+    if sparse.issparse(values):
+        values = values if view.observed.all() else values[view.observed]
+        return not (values.nanmax(axis=0) - values.nanmin(axis=0)).toarray().any()
+    low = high = np.full(view.n_features, np.nan)
+    for rows in row_blocks(*values.shape):
+        low = np.fmin(low, np.fmin.reduce(values[rows], axis=0))
+        high = np.fmax(high, np.fmax.reduce(values[rows], axis=0))
+        if (high > low).any():
+            return False
+    return True
+
+
+def require_some_view(data: Views) -> None:
+    """Refuse samples about which nothing is known."""
+    empty = ~data.observed.any(axis=1)
+    if empty.any():
+        raise InputError(
+            f"{empty.sum():,} sample(s) have no data in any of the views in use "
+            f"({', '.join(data.names)}): {examples(data.sample_ids[empty])}. Remove them."
+        )
+
+
+def blank_zero_rows(data: Views) -> Views:
+    """Read implausible rows of zeros as a missing view, where the sample has another view."""
+    zeros = np.column_stack([_implausible_zero_rows(view) for view in data.views])
+    blank = zeros & (data.observed & ~zeros).any(axis=1, keepdims=True)
+    views = list(data.views)
+    for v in np.flatnonzero(zeros.any(axis=0)):
+        view = views[v]
+        message = f"{view.title} has {zeros[:, v].sum():,} row(s) of nothing but zeros."
+        if blank[:, v].any():
+            views[v] = view.take(np.where(blank[:, v], -1, np.arange(len(data))))
+            message += " They are read as lacking this view wherever the sample has another."
+        warn(f"{message} Write NaN for values that were not measured.")
+    return data.with_views(views) if blank.any() else data
+
+
+def _implausible_zero_rows(view: View) -> np.ndarray:
+    values: Any = view.values
+    none = np.zeros(len(view.observed), dtype=bool)
+    if view.kind == "graph":
+        return none
+    if sparse.issparse(values):
+        zero = view.observed & ((values != 0).sum(axis=1) == 0)
+    else:
+        suspects = np.flatnonzero(values[:, 0] == 0)
+        zero = none.copy()
+        for part in row_blocks(len(suspects), view.n_features):
+            zero[suspects[part]] = ~values[suspects[part]].any(axis=1)
+    others = np.flatnonzero(view.observed & ~zero)
+    # In a very narrow view a row of zeros is an ordinary value, such as a dose of none.
+    if not zero.any() or not others.size or view.n_features < 3:
+        return none
+    filled = (values[others[:: 1 + len(others) // 5000]] != 0).mean(axis=0)
+    expected = view.observed.sum() * np.prod(1 - filled)
+    return zero if zero.sum() > _ZERO_ROW_SURPRISE * expected else none
+
+
+def induced_graph(view: View, sample_ids: np.ndarray) -> View:
+    """A graph view with one column for each of these samples, in their order."""
+    if view.feature_names is None:
+        raise InputError(
+            f"{view.title} is declared a graph but has shape {view.values.shape}. "
+            "A graph needs one row and one column per sample."
+        )
+    if np.array_equal(view.feature_names, sample_ids):
+        return view
+    columns = pd.Index(view.feature_names).get_indexer(sample_ids)
+    return replace(view, values=take_columns(view, columns, 0.0), feature_names=sample_ids)
+
+
+def take_columns(view: View, columns: np.ndarray, fill: Any) -> Any:
+    """The given columns, with `fill` (one value, or one per column) where the column is -1."""
+    values: Any = view.values[:, columns]
+    absent = columns < 0
+    if sparse.issparse(values):
+        values = sparse.csr_array(values * ~absent)
+        values.eliminate_zeros()
+    else:
+        values[:, absent] = np.broadcast_to(fill, len(columns))[absent]
+        values[~view.observed] = np.nan
+    return values
+
+
+def check_graph(view: View) -> None:
+    """Refuse a graph whose weights are not similarities."""
+    cells = view.values.data if sparse.issparse(view.values) else view.values
+    if (np.asarray(cells) < 0).any():
+        raise InputError(
+            f"{view.title} is a graph of the samples with negative weights (the lowest is "
+            f"{np.nanmin(cells):.3g}), but weights must be similarities of 0 or more. Set them to "
+            "0, or declare the view's kind to be 'continuous' if it is a table of features."
+        )
+    if not sparse.issparse(view.values) and _is_distances(view):
+        raise InputError(
+            f"{view.title} looks like distances between the samples, but a graph must hold "
+            "similarities. Convert it, for instance to exp(-d**2 / median(d)**2), or declare the "
+            "view's kind to be 'continuous' to use each sample's distances as its features."
+        )
+
+
+def _is_distances(view: View) -> bool:
+    """Distances have a zero diagonal, and are large between samples whose rows are unlike."""
+    rows = np.flatnonzero(view.observed)
+    rows = rows[:: 1 + len(rows) // 200]
+    block = np.nan_to_num(view.values[np.ix_(rows, rows)])
+    if len(rows) < 5 or block.diagonal().any() or np.count_nonzero(block) < 0.5 * block.size:
+        return False
+    centred = block - block.mean(axis=0)
+    centred -= centred.mean(axis=1, keepdims=True)
+    # Centred distances have mostly negative eigenvalues, and similarities mostly positive ones.
+    return bool(np.sum(centred * (centred @ centred)) < 0 and np.ptp(block[block > 0]) > 0)

@@ -1,0 +1,34 @@
+"""Sparse graphs of samples."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+
+def neighbor_graph(
+    indices: np.ndarray, weights: np.ndarray | None = None, observed: np.ndarray | None = None
+) -> sparse.csr_array:
+    """The symmetric graph that links each row to its neighbours, nearest first.
+
+    The default weight, 1/√rank, needs no bandwidth and fades out, so that the number of neighbours
+    matters little. With `observed`, `indices` counts only those samples; the others get no links.
+    """
+    n_rows, k = indices.shape
+    weights = 1 / np.sqrt(np.arange(1, k + 1)) if weights is None else weights
+    rows = np.arange(n_rows) if observed is None else np.flatnonzero(observed)
+    size = n_rows if observed is None else len(observed)
+    links = (np.repeat(rows, k), rows[indices].ravel())
+    graph = sparse.csr_array((np.broadcast_to(weights, indices.shape).ravel(), links), (size, size))
+    return (graph + graph.T) / 2
+
+
+def inverse(values: np.ndarray) -> np.ndarray:
+    """1/x where x is positive and 0 elsewhere, as for the degree of a sample without links."""
+    return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
+
+
+def normalize_graph(graph: Any) -> sparse.csr_array:
+    """``D^-1/2 A D^-1/2``. A sample without links keeps its empty row."""
+    scale = sparse.diags_array(inverse(np.sqrt(graph.sum(axis=1))))
+    return sparse.csr_array(scale @ graph @ scale)

@@ -1,0 +1,126 @@
+"""What every estimator promises."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import viewfuse as vf
+from support import planted
+from viewfuse.methods import METHODS
+from viewfuse.metrics import accuracy, ari
+
+WIDTHS = (20, 30, 10)
+
+
+@pytest.fixture(params=METHODS)
+def method(request):
+    return METHODS[request.param].load()
+
+
+@pytest.fixture
+def model(method):
+    return method(3, random_state=0)
+
+
+@pytest.fixture
+def small():
+    return planted(120, 3, WIDTHS, separation=1.2)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_passes_scikit_learns_checks(model):
+    check_estimator(model)
+
+
+def test_finds_planted_groups_and_reports_the_common_results(model, small):
+    views, truth = small
+    model.fit(views)
+    assert accuracy(truth, model.labels_) > 0.95
+    assert set(model.labels_) == {0, 1, 2}
+    assert len(model.embedding_) == 120
+    assert model.view_weights_.shape == (3,)
+    assert model.view_weights_.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda views: dict(zip("abc", views, strict=True)),
+        lambda views: [pd.DataFrame(view) for view in views],
+        lambda views: [sparse.csr_matrix(view) for view in views],
+        lambda views: [view.astype(np.float32) for view in views],
+        vf.Views,
+    ],
+    ids=["dict", "frames", "sparse", "float32", "Views"],
+)
+def test_every_input_form_gives_the_same_partition(model, small, form):
+    views, _ = small
+    assert ari(clone(model).fit(views).labels_, model.fit(form(views)).labels_) == 1
+
+
+def test_wide_matrix_is_split_by_widths(model, small):
+    views, _ = small
+    expected = clone(model).fit(views).labels_
+    assert ari(expected, clone(model).fit(np.hstack(views), views=WIDTHS).labels_) == 1
+    assert ari(expected, model.set_params(views=WIDTHS).fit_predict(np.hstack(views))) == 1
+    assert len(model.view_weights_) == 3
+
+
+def test_fit_ignores_labels_and_changes_neither_input_nor_global_seed(model, small):
+    views, truth = small
+    copies, state = [view.copy() for view in views], np.random.get_state()[1].copy()  # noqa: NPY002
+    plain = clone(model).fit(views)
+    model.fit(vf.Views(views, labels=truth[::-1]), truth[::-1])
+    np.testing.assert_array_equal(model.labels_, plain.labels_)
+    np.testing.assert_array_equal(np.hstack(views), np.hstack(copies))
+    np.testing.assert_array_equal(np.random.get_state()[1], state)  # noqa: NPY002
+
+
+def test_survives_pickling(model, small):
+    model.fit(small[0])
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).labels_, model.labels_)
+
+
+def test_works_in_a_pipeline(model, small):
+    views, truth = small
+    pipeline = make_pipeline(StandardScaler(), model.set_params(views=WIDTHS))
+    assert accuracy(truth, pipeline.fit_predict(np.hstack(views))) > 0.95
+
+
+def test_grid_search_splits_views_by_sample(model, small):
+    if not hasattr(model, "predict"):
+        pytest.skip("the method defines no prediction for new samples")
+    views, truth = small
+    search = GridSearchCV(model, {"n_clusters": [2, 3]}, scoring="adjusted_rand_score", cv=2)
+    assert search.fit(vf.Views(views), truth).best_params_ == {"n_clusters": 3}
+
+
+def test_as_published_only_presets_parameters(method):
+    if method.__name__ == "AutoCluster":
+        pytest.skip("AutoCluster is ours: there is no published recipe")
+    preset = method.as_published(3, random_state=7)
+    assert type(preset) is method
+    assert preset.random_state == 7
+    assert vars(preset) == vars(method(**preset.get_params()))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda v: {"rna": v[0], "atac": v[1][:100]}, "'atac' has 100 rows but 'rna' has 120"),
+        (lambda v: [view[:2] for view in v], "3 clusters were asked for, but there are only 2"),
+        (lambda v: {"rna": v[0], "atac": v[1] / (np.arange(30) != 4)}, "'atac'.*row 1, column 5"),
+    ],
+    ids=["row counts", "too few samples", "infinity"],
+)
+def test_bad_input_names_the_cause(model, small, damage, message):
+    with np.errstate(divide="ignore"), pytest.raises(vf.InputError, match=message):
+        model.fit(damage(small[0]))
