@@ -1,0 +1,183 @@
+"""MAGIC: multi-view clustering guided by Max-Mahalanobis anchors."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from viewfuse.anchor.start import graph_start, identity_start
+from viewfuse.anchor.sweep import (
+    Encoder,
+    SampleBlock,
+    encode,
+    gather_codes,
+    split_samples,
+    sweep,
+    view_totals,
+)
+from viewfuse.base import MultiViewClusterer, check_choice, check_number
+from viewfuse.blocks.memory import MemoryBlocks
+from viewfuse.core.anchors import max_mahalanobis_anchors
+from viewfuse.core.device import check_device
+from viewfuse.core.kmeans import kmeans, nearest_center, unit_rows
+from viewfuse.core.procrustes import polar
+from viewfuse.core.simplex import project_simplex
+from viewfuse.core.weights import inverse_residual_weights
+from viewfuse.progress import stage
+from viewfuse.views import Views
+from viewfuse.views.convert import Widths
+
+# The objective is mostly variance that no clustering explains, so its first changes look small.
+_MIN_ITER = 10
+
+
+class MagicSolution(NamedTuple):
+    """What `solve_magic` found. The memberships B stay with the blocks.
+
+    `maps` are the P_vᵀμᵀ and `squared_weights` the γ_v² that gave B; `weights` is the γ that B
+    gives in turn, and `gram` is BᵀB.
+    """
+
+    maps: list[np.ndarray]
+    squared_weights: np.ndarray
+    weights: np.ndarray
+    gram: np.ndarray
+    objective_history: np.ndarray
+
+
+def solve_magic(
+    blocks: MemoryBlocks[SampleBlock],
+    start: Sequence[np.ndarray],
+    anchors: np.ndarray,
+    *,
+    penalty: float,
+    fixed_weights: np.ndarray | None = None,
+    max_iter: int,
+    tol: float,
+) -> MagicSolution:
+    """Algorithm 1: minimise ``Σ_v γ_v² ‖X_v − B μ P_v‖² + λ‖B‖²`` by turns over P, B and γ.
+
+    `start` holds BᵀX_v, of shape (K, d_v), for a first guess at B; `anchors` is μ, of shape (K, K).
+    """
+    counts, squared_norms = view_totals(blocks)
+    weights = np.full(len(counts), 1 / len(counts)) if fixed_weights is None else fixed_weights
+    cross, history = start, []
+    with stage("Fitting anchors", max_iter) as advance:
+        while len(history) < max_iter and not _has_converged(history, tol):
+            maps = [(anchors @ polar(anchors.T @ part)).T for part in cross]
+            encoder = _encoder(maps, weights**2, anchors, penalty)
+            sums = sweep(blocks, encoder)
+            cross = sums.cross
+            agreement = np.array([np.sum(a * b.T) for a, b in zip(cross, maps, strict=True)])
+            fitted = np.sum(sums.view_grams * (anchors @ anchors.T), axis=(1, 2))
+            residuals = np.maximum(squared_norms - 2 * agreement + fitted, 0)
+            if fixed_weights is None:
+                weights = inverse_residual_weights(residuals, counts)
+            history.append(weights**2 @ residuals + penalty * np.trace(sums.gram))
+            advance()
+    return MagicSolution(maps, encoder.weights, weights, sums.gram, np.array(history))
+
+
+def _encoder(
+    maps: list[np.ndarray], squared_weights: np.ndarray, anchors: np.ndarray, penalty: float
+) -> Encoder:
+    # μμᵀ is a multiple of I − 11ᵀ/K, and the second term is constant on the simplex. So the
+    # quadratic program of Eq. 6 has a round Hessian, and is exactly one projection.
+    curvature = float(np.sum(anchors**2)) / (len(anchors) - 1) if len(anchors) > 1 else 1.0
+    return Encoder(maps, squared_weights, partial(_memberships, curvature, float(penalty)))
+
+
+def _memberships(curvature: float, penalty: float, scores: Any, weight_sums: Any, _: Any) -> Any:
+    # A sample whose views all have weight 0 has scores of 0, and gets even memberships.
+    scores /= curvature * weight_sums + penalty + (weight_sums == 0)
+    return project_simplex(scores)
+
+
+def _has_converged(history: Sequence[float], tol: float) -> bool:
+    return len(history) >= _MIN_ITER and abs(history[-2] - history[-1]) < tol * history[-2]
+
+
+class MAGIC(MultiViewClusterer):
+    """Multi-view clustering guided by Max-Mahalanobis anchors."""
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        penalty: float = 0.0,
+        init: str = "graph",
+        view_weights: Any = None,
+        scaling: Any = "auto",
+        max_iter: int = 50,
+        tol: float = 1e-3,
+        views: Widths = None,
+        device: str | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.penalty = penalty
+        self.init = init
+        self.view_weights = view_weights
+        self.scaling = scaling
+        self.max_iter = max_iter
+        self.tol = tol
+        self.views = views
+        self.device = device
+        self.random_state = random_state
+
+    @classmethod
+    def as_published(cls, n_clusters: int = 8, *, penalty: float = 10, **overrides: Any) -> Self:
+        """The authors' recipe: standardised features, and the first K samples as the start."""
+        preset = {"scaling": "zscore", "init": "identity", "tol": 1e-3}
+        return cls(n_clusters, penalty=penalty, **preset | overrides)
+
+    def _check_settings(self) -> None:
+        check_number("penalty", self.penalty, low=0)
+        check_choice("init", self.init, ["graph", "identity"])
+        check_number("max_iter", self.max_iter, low=1, integer=True)
+        check_number("tol", self.tol, low=0)
+        check_device(self.device)
+
+    def _fit(self, data: Views, weights: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+        views = self._scale(data)
+        if self.init == "identity":
+            start = identity_start(views, self.n_clusters)
+        else:
+            start = graph_start(
+                views, self.n_clusters, np.ones(len(views)) if weights is None else weights, rng
+            )
+        self.anchors_ = max_mahalanobis_anchors(self.n_clusters)
+        blocks = split_samples(views, self.n_clusters, self.device)
+        solution = solve_magic(
+            blocks,
+            start,
+            self.anchors_,
+            penalty=self.penalty,
+            fixed_weights=weights,
+            max_iter=self.max_iter,
+            tol=self.tol,
+        )
+        self._maps, self._squared_weights = solution.maps, solution.squared_weights
+        self.objective_history_ = solution.objective_history
+        self.n_iter_ = len(solution.objective_history)
+        self.memberships_ = gather_codes(blocks)
+        squares, vectors = np.linalg.eigh(solution.gram)
+        kept = squares > 1e-6 * squares[-1]
+        self._basis = (vectors[:, kept] / np.sqrt(squares[kept]))[:, ::-1]
+        self.embedding_ = self._embed(self.memberships_)
+        self.labels_, self._centers, _ = kmeans(self.embedding_, self.n_clusters, rng=rng)
+        return solution.weights
+
+    def predict_memberships(self, X: Any) -> np.ndarray:
+        """The memberships of new samples, which may lack views."""
+        views = self._scale_new(self._new_views(X))
+        encoder = _encoder(self._maps, self._squared_weights, self.anchors_, self.penalty)
+        return encode(split_samples(views, len(self.anchors_), self.device), encoder)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The clusters of new samples, which may lack views."""
+        return nearest_center(self._embed(self.predict_memberships(X)), self._centers)
+
+    def _embed(self, memberships: np.ndarray) -> np.ndarray:
+        return unit_rows(memberships @ self._basis.astype(memberships.dtype))

@@ -1,0 +1,151 @@
+"""The pass over the samples that anchor methods share.
+
+These methods describe each sample by a code of m numbers. Given the model, a sample's code follows
+from its own rows; given the codes Z, the model follows from ZᵀX and ZᵀZ, which are sums over
+samples. So one iteration visits each block of rows once, and hands back nothing that grows with N.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from viewfuse.blocks.memory import MemoryBlocks
+from viewfuse.core.device import to_device, to_numpy
+from viewfuse.core.scaled import ScaledMatrix
+
+# A block's scores should stay in the processor's cache, or keep a GPU busy.
+_SCORES_PER_BLOCK = 1 << 17
+_SCORES_PER_DEVICE_BLOCK = 1 << 26
+# Each block also pays for a few passes over the m × d model, which its rows must outweigh.
+_MIN_DENSE_ROWS = 2048
+_MIN_CELLS_PER_COLUMN = 32
+
+
+@dataclass(eq=False)
+class SampleBlock:
+    """Some samples in every view, with their latest codes.
+
+    `observed` is 1 where a sample has a view and 0 elsewhere. It has the type of the codes and
+    lives on `device` with them, as dense views do.
+    """
+
+    views: list[ScaledMatrix]
+    observed: Any
+    device: str | None
+    codes: Any = None
+
+
+class Encoder(NamedTuple):
+    """How samples get their codes.
+
+    A sample's scores are ``Σ_v weights[v] x_v maps[v]``, with maps of shape (d_v, m). `rule` gets a
+    block's scores, which it may overwrite, each sample's sum of `weights` over the views that it
+    has, as a column, and the block's previous codes. It returns the new codes.
+    """
+
+    maps: list[np.ndarray]
+    weights: np.ndarray
+    rule: Callable[[Any, Any, Any], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class CodeSums:
+    """For each view ZᵀX and ZᵀZ over the samples that have it, and ZᵀZ over all. In float64."""
+
+    cross: list[np.ndarray]
+    view_grams: np.ndarray
+    gram: np.ndarray
+
+    def __add__(self, other: "CodeSums") -> "CodeSums":
+        cross = [a + b for a, b in zip(self.cross, other.cross, strict=True)]
+        return CodeSums(cross, self.view_grams + other.view_grams, self.gram + other.gram)
+
+
+def split_samples(
+    views: Sequence[ScaledMatrix], code_length: int, device: str | None = None
+) -> MemoryBlocks[SampleBlock]:
+    """Cut the views into blocks of equal size. Dense data is shared, or moved to `device` once."""
+    n_samples = views[0].shape[0]
+    scores = _SCORES_PER_BLOCK if device in (None, "cpu") else _SCORES_PER_DEVICE_BLOCK
+    # The size of a sparse matrix is its number of stored cells.
+    cells_per_column = sum(x.data.size for x in views) / sum(x.shape[1] for x in views)
+    most_blocks = min(n_samples / _MIN_DENSE_ROWS, cells_per_column / _MIN_CELLS_PER_COLUMN)
+    n_blocks = max(1, int(min(n_samples * code_length / scores, most_blocks)))
+    # Threads finish together if the blocks divide evenly among them.
+    n_blocks -= n_blocks % (4 if n_blocks > 4 else 1)
+    dtype = np.result_type(*(view.dtype for view in views))
+
+    def block(rows: slice) -> SampleBlock:
+        parts = [view if n_blocks == 1 else view[rows] for view in views]
+        observed = np.column_stack([part.observed for part in parts]).astype(dtype)
+        return SampleBlock([x.to(device) for x in parts], to_device(observed, device), device)
+
+    edges = [n_samples * i // n_blocks for i in range(n_blocks + 1)]
+    return MemoryBlocks([block(slice(*pair)) for pair in pairwise(edges)], device is None)
+
+
+def view_totals(blocks: MemoryBlocks[SampleBlock]) -> tuple[np.ndarray, np.ndarray]:
+    """For each view, the number of samples that have it and its squared norm."""
+    counts, squared_norms = blocks.sum(_totals)
+    return counts, squared_norms
+
+
+def sweep(blocks: MemoryBlocks[SampleBlock], encoder: Encoder) -> CodeSums:
+    """Give every sample its new code, and return the sums that the model's update needs."""
+    return blocks.sum(partial(_sweep_block, encoder=encoder))
+
+
+def encode(blocks: MemoryBlocks[SampleBlock], encoder: Encoder) -> np.ndarray:
+    """The codes of all samples, without the sums."""
+    return np.concatenate(blocks.map(lambda block: to_numpy(_encode_block(block, encoder))))
+
+
+def gather_codes(blocks: MemoryBlocks[SampleBlock]) -> np.ndarray:
+    """The codes that the last `sweep` left with the blocks."""
+    return np.concatenate(blocks.map(lambda block: to_numpy(block.codes)))
+
+
+def _totals(block: SampleBlock) -> np.ndarray:
+    parts = [(view.observed, view.squared_norms) for view in block.views]
+    return np.array([[to_numpy(x).sum(dtype=np.float64) for x in part] for part in parts]).T
+
+
+def _encode_block(block: SampleBlock, encoder: Encoder) -> Any:
+    xp = array_namespace(block.observed)
+    scores: Any = None
+    for view, mapping, weight in zip(block.views, encoder.maps, encoder.weights, strict=True):
+        part = _like(view.dot(_like(weight * mapping, view.center, block)), block.observed, block)
+        if scores is None:
+            scores = part
+        else:
+            scores += part
+    weight_sums = xp.matmul(block.observed, _like(encoder.weights[:, None], block.observed, block))
+    return encoder.rule(scores, weight_sums, block.codes)
+
+
+def _sweep_block(block: SampleBlock, encoder: Encoder) -> CodeSums:
+    codes = block.codes = _encode_block(block, encoder)
+    cross = [_on_host(view.tdot(_like(codes, view.center, block))) for view in block.views]
+    gram = _on_host(codes.T @ codes)
+    view_grams = [
+        gram if has.all() else _on_host((codes * has[:, None]).T @ codes)
+        for has in block.observed.T
+    ]
+    return CodeSums(cross, np.stack(view_grams), gram)
+
+
+def _like(array: Any, model: Any, block: SampleBlock) -> Any:
+    """`array` with the type of `model` and in its place: sparse views stay with SciPy."""
+    if isinstance(model, np.ndarray):
+        return to_numpy(array).astype(model.dtype, copy=False)
+    array = to_device(array, block.device) if isinstance(array, np.ndarray) else array
+    return array_namespace(model).astype(array, model.dtype, copy=False)
+
+
+def _on_host(array: Any) -> np.ndarray:
+    return to_numpy(array).astype(np.float64, copy=False)
