@@ -17,7 +17,7 @@ __all__ = ["accuracy", "ari", "evaluate", "f_score", "nmi", "precision", "purity
 
 
 def accuracy(labels_true: Any, labels_pred: Any) -> float:
-    """ACC: the share of samples that the best one-to-one pairing of clusters and classes gets right.
+    """ACC: the share of samples right under the best one-to-one pairing of clusters and classes.
 
     >>> accuracy(["a", "a", "b", "b"], [1, 1, 0, 1])
     0.75

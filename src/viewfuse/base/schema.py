@@ -31,7 +31,7 @@ class ViewSchema:
 
 
 def match_schema(data: Views, schemas: Sequence[ViewSchema], model: str) -> Views:
-    """The fitted views, in the fitted order, with the fitted columns. An absent view is all blank."""
+    """The fitted views and columns, in the fitted order. An absent view is all blank."""
     given = _pair_views(data, schemas)
     return data.with_views(
         _blank_view(schema, len(data)) if view is None else _match_columns(view, schema, model)

@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from viewfuse.blocks import row_blocks
+from viewfuse.blocks import map_blocks, row_blocks
 from viewfuse.core.device import to_device
+
+# Rows of up to about 3 columns keep much of their length; from about 10 they keep little.
+_SOFTNESS = 9.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,9 +119,22 @@ def squared_row_norms(data: Any, center: np.ndarray, column_scale: np.ndarray) -
         weights, mean = column_scale.astype(np.float64) ** 2, center.astype(np.float64)
         norms = data.power(2) @ weights - 2 * (data @ (mean * weights)) + mean**2 @ weights
         return np.maximum(norms, 0).astype(data.dtype)
-    norms = np.empty(data.shape[0], dtype=data.dtype)
-    for rows in row_blocks(*data.shape):
+
+    def norms_of(rows: slice) -> np.ndarray:
         block = data[rows] - center
         block *= column_scale
-        norms[rows] = np.einsum("ij,ij->i", block, block)
-    return norms
+        return np.einsum("ij,ij->i", block, block)
+
+    blocks = row_blocks(*data.shape) or [slice(0)]
+    return np.concatenate(map_blocks(norms_of, blocks)).astype(data.dtype, copy=False)
+
+
+def soft_row_scale(squared_norms: np.ndarray, n_columns: int) -> np.ndarray:
+    """Factors that bring rows of mean squared length 1 close to unit length.
+
+    In many columns a row's direction says nearly everything and its length is mostly nuisance. In
+    few columns the length is a large part of what there is, and in one column it is all. So lengths
+    are squeezed, never equalised, and the more so the more columns there are.
+    """
+    softness = _SOFTNESS / max(int(n_columns), 1) ** 2
+    return np.sqrt((1 + softness) / (squared_norms + softness))

@@ -6,14 +6,18 @@ from typing import Literal, NamedTuple
 class Recipe(NamedTuple):
     """Steps in order: change each cell, centre and weight the columns, scale the rows.
 
-    With ``rows="unit"`` every row gets length 1; with ``"mean"`` the rows get a mean squared length
-    of 1. Either way neither a view's width nor its unit decides its influence.
+    cells : "sqrt", or "log" for log(1 + x) after bringing all rows to the same total.
+    columns : divide by the standard deviation ("std") or by its root ("pareto"), or multiply by the
+        inverse document frequency ("idf").
+    rows : "unit" gives every row length 1. "soft" gives rows a length near 1 in a wide view and
+        keeps their lengths apart in a narrow one, and outlying rows do not sway the columns'
+        statistics. Either way neither a view's width nor its unit decides its influence.
     """
 
-    cells: Literal["sqrt", "log", "log_ratio"] | None = None
+    cells: Literal["sqrt", "log"] | None = None
     center: bool = False
-    columns: Literal["std", "idf"] | None = None
-    rows: Literal["unit", "mean"] | None = None
+    columns: Literal["std", "pareto", "idf"] | None = None
+    rows: Literal["unit", "soft"] | None = None
 
 
 RECIPES = {
@@ -22,19 +26,23 @@ RECIPES = {
     "zscore": Recipe(center=True, columns="std"),
     "unit": Recipe(rows="unit"),
     # The recipes that "auto" chooses from.
-    "standard": Recipe(center=True, columns="std", rows="unit"),
-    "center": Recipe(center=True, rows="unit"),
-    "sqrt": Recipe("sqrt", center=True, rows="unit"),
-    "tfidf": Recipe("log", center=True, columns="idf", rows="unit"),
-    "log_ratio": Recipe("log_ratio", center=True, rows="unit"),
+    "standard": Recipe(None, True, "std", "soft"),
+    "sqrt": Recipe("sqrt", True, "std", "soft"),
+    "center": Recipe(None, True, None, "soft"),
+    "hellinger": Recipe("sqrt", True, "pareto", "soft"),
+    "log": Recipe("log", True, "pareto", "soft"),
+    "tfidf": Recipe("log", True, "idf", "soft"),
 }
 
 RECIPE_OF_KIND = {
+    # Columns may be in different units, so each is standardised.
     "continuous": "standard",
+    "skewed": "sqrt",
+    # Columns share a unit, and their spread says how much they matter.
     "components": "center",
-    "histogram": "sqrt",
-    "counts": "log_ratio",
-    "sparse": "tfidf",
-    "binary": "center",
+    "histogram": "hellinger",
     "graph": "center",
+    # A row's total is its depth of sequencing or its length, not its subject.
+    "counts": "log",
+    "sparse": "tfidf",
 }

@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from viewfuse.blocks import row_blocks
 from viewfuse.core.graphs import inverse
-from viewfuse.core.scaled import ScaledMatrix, squared_row_norms
-from viewfuse.errors import InputError
-from viewfuse.scaling.recipes import RECIPE_OF_KIND, RECIPES
-from viewfuse.views import Matrix, View
-from viewfuse.views.kinds import SPARSE_DENSITY, density
+from viewfuse.core.scaled import ScaledMatrix, soft_row_scale, squared_row_norms
+from viewfuse.errors import InputError, warn
+from viewfuse.scaling.cells import change_cells, compact, log_depth, stored_cells
+from viewfuse.scaling.gaps import fill_gaps, learn_loadings
+from viewfuse.scaling.moments import Moments, column_moments
+from viewfuse.scaling.recipes import RECIPE_OF_KIND, RECIPES, Recipe
+from viewfuse.views import View
 
-# With fewer columns, scaling rows to unit length would discard much of what they say.
-_MIN_COLUMNS_FOR_UNIT_ROWS = 4
 # Centring inside a product cancels digits. Beyond this ratio of mean to spread, centre a copy.
 _MAX_OFFSET = 30.0
+# A row this many times farther from the centre than the median row is an outlier.
+_OUTLIER_DISTANCE = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,31 +29,40 @@ class Scaler:
     ----------
     recipe : str
         A key of `RECIPES`.
-    cell_unit : float
-        What a cell is divided by before its logarithm is taken.
+    depth : float
+        The total that rows are brought to before a logarithm.
     mean, column_scale : ndarray of shape (n_features,)
-    unit_rows : bool
+    loadings : ndarray of shape (n_features, r)
+        The model that estimates missing cells. If the fit met none, r is 0 and a missing cell of a
+        new sample takes the column's mean, which says nothing for or against any cluster.
     """
 
     recipe: str
-    cell_unit: float
+    depth: float
     mean: np.ndarray
     column_scale: np.ndarray
-    unit_rows: bool
+    loadings: np.ndarray
 
     def transform(self, view: View) -> ScaledMatrix:
         """Scale a view that has the columns of the one that was fitted."""
-        return self._finish(_change_cells(view, self.recipe, self.cell_unit), view.observed)
+        values = change_cells(compact(view), RECIPES[self.recipe].cells, self.depth, view.title)
+        _report_gaps(view)
+        return self._finish(values, view.observed)
 
     def _finish(self, values: Any, observed: np.ndarray) -> ScaledMatrix:
+        steps = RECIPES[self.recipe]
         mean, scale = (x.astype(values.dtype) for x in (self.mean, self.column_scale))
-        values = _fill(values, mean)
-        center = mean if RECIPES[self.recipe].center else np.zeros_like(mean)
+        values = fill_gaps(values, observed, mean, scale, self.loadings)
+        center = mean if steps.center else np.zeros_like(mean)
         norms = squared_row_norms(values, center, scale)
         offset = np.sum((center * scale) ** 2)
         if not sparse.issparse(values) and offset > _MAX_OFFSET**2 * norms.mean():
             values, center = values - center, np.zeros_like(center)
-        row_scale = (inverse(np.sqrt(norms)) if self.unit_rows else np.ones_like(norms)) * observed
+        if steps.rows == "soft":
+            row_scale = soft_row_scale(norms, np.count_nonzero(scale))
+        else:
+            row_scale = inverse(np.sqrt(norms)) if steps.rows == "unit" else np.ones_like(norms)
+        row_scale *= observed
         return ScaledMatrix(values, center, scale, row_scale, norms * row_scale**2, observed)
 
 
@@ -60,93 +70,65 @@ def fit_scaler(view: View, recipe: str = "auto") -> tuple[Scaler, ScaledMatrix]:
     """Learn the scaling of a view from the samples that have it, and apply it."""
     if recipe == "auto":
         recipe = RECIPE_OF_KIND[view.kind]
-    if recipe not in RECIPES:
+    if not isinstance(recipe, str) or recipe not in RECIPES:
         raise InputError(
             f"scaling={recipe!r} is not known. Choose from: auto, {', '.join(RECIPES)}."
         )
-    steps = RECIPES[recipe]
-    cell_unit = _typical_cell(view.values) if steps.cells in ("log", "log_ratio") else 1.0
-    values = _change_cells(view, recipe, cell_unit)
-    mean, variance, filled = _column_moments(values, view.observed)
+    steps, observed = RECIPES[recipe], view.observed
+    values = compact(view)
+    depth = log_depth(values) if steps.cells == "log" else 1.0
+    values = change_cells(values, steps.cells, depth, view.title)
+    moments = column_moments(values, observed)
+    has_gaps = (moments.n_known < observed.sum()).any()
+    if steps.rows == "soft" and not sparse.issparse(values):
+        moments = _without_outliers(values, observed, moments, steps)
+    scale = _column_scale(values, moments, steps)
 
-    if steps.columns == "std":
-        scale = inverse(np.sqrt(variance))
-    elif steps.columns == "idf":
-        scale = np.log((1 + view.observed.sum()) / np.maximum(filled, 1)) * (filled > 0)
+    loadings = np.zeros((view.n_features, 0), values.dtype)
+    if has_gaps:
+        _report_gaps(view)
+        typed = (x.astype(values.dtype) for x in (moments.mean, scale))
+        loadings = learn_loadings(values, observed, *typed)
+    scaler = Scaler(recipe, depth, moments.mean, scale, loadings)
+    return scaler, scaler._finish(values, observed)
+
+
+def _column_scale(values: Any, moments: Moments, steps: Recipe) -> np.ndarray:
+    _, variance, n_known = moments
+    if steps.columns == "idf":
+        n_filled = (values > 0).sum(axis=0)
+        scale = 1 + np.log((1 + n_known) / np.maximum(n_filled, 1))
     else:
-        scale = np.ones_like(mean)
-    narrow = np.count_nonzero(variance) < _MIN_COLUMNS_FOR_UNIT_ROWS and steps.center
-    if steps.rows is not None:
-        spread = np.sqrt((variance + (0 if steps.center else mean**2)) @ scale**2)
-        scale /= spread or 1.0
-    scaler = Scaler(recipe, cell_unit, mean, scale, steps.rows == "unit" and not narrow)
-    return scaler, scaler._finish(values, view.observed)
+        power = {"std": 0.5, "pareto": 0.25, None: 0.0}[steps.columns]
+        scale = inverse(variance**power)
+    if steps.rows == "soft":
+        # Rows get a mean squared length of 1, which is what `soft_row_scale` expects.
+        scale = scale * (variance > 0) / (np.sqrt(variance @ scale**2) or 1.0)
+    return scale
 
 
-def _typical_cell(values: Any) -> float:
-    cells = values.data if sparse.issparse(values) else values
-    cells = cells[cells > 0]
-    return float(np.median(cells)) if cells.size else 1.0
+def _without_outliers(
+    values: Any, observed: np.ndarray, moments: Moments, steps: Recipe
+) -> Moments:
+    """One wild row can shift the mean so far that all others point the same way from it."""
+    scale = _column_scale(values, moments, steps).astype(values.dtype)
+    norms = np.nan_to_num(squared_row_norms(values, moments.mean.astype(values.dtype), scale))
+    typical = np.median(norms[norms > 0]) if norms.any() else 0.0
+    ordinary = observed & (norms <= _OUTLIER_DISTANCE**2 * typical)
+    if ordinary.sum() == observed.sum():
+        return moments
+    robust = column_moments(values, ordinary)
+    # A column that varies in the outliers alone is a rare feature, and keeps its statistics.
+    return Moments(*np.where(robust.variance > 0, robust, moments))
 
 
-def _change_cells(view: View, recipe: str, cell_unit: float) -> Matrix:
-    values: Any = view.values
-    if not sparse.issparse(values) and view.kind in ("sparse", "graph"):
-        present = values if view.observed.all() else np.where(view.observed[:, None], values, 0)
-        if density(present) < SPARSE_DENSITY:
-            values = sparse.csr_array(present)
-    change = RECIPES[recipe].cells
-    if change is None:
-        return values
-    if change == "log_ratio" and sparse.issparse(values):
-        values = values.toarray()
-    cells = values.data if sparse.issparse(values) else values
-    if (cells < 0).any():
-        raise InputError(
-            f"{view.title} has negative values, which scaling {recipe!r} cannot take. "
-            "Choose scaling 'standard' for it."
+def _report_gaps(view: View) -> None:
+    n_missing = int(np.isnan(stored_cells(view.values)).sum())
+    if not sparse.issparse(view.values):
+        n_missing -= int(np.sum(~view.observed)) * view.n_features
+    if n_missing:
+        share = n_missing / (view.observed.sum() * view.n_features)
+        warn(
+            f"{view.title} has {n_missing:,} missing cell(s) ({share:.1%}) in samples that have "
+            "the view. They are estimated from the known cells."
         )
-    cells = np.sqrt(cells) if change == "sqrt" else np.log1p(cells / cell_unit)
-    if sparse.issparse(values):
-        return sparse.csr_array((cells, values.indices, values.indptr), values.shape)
-    return cells
-
-
-def _column_moments(values: Any, observed: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each column's mean, variance and number of non-zero cells, over the known cells."""
-    n_features = values.shape[1]
-    if sparse.issparse(values):
-        known = ~np.isnan(values.data)
-        columns, cells = values.indices[known], values.data[known].astype(np.float64)
-        count = observed.sum() - np.bincount(values.indices[~known], minlength=n_features)
-        filled = np.bincount(columns, cells != 0, n_features)
-        mean = np.bincount(columns, cells, n_features) / np.maximum(count, 1)
-        squares = np.bincount(columns, (cells - mean[columns]) ** 2, n_features)
-        squares += (count - np.bincount(columns, minlength=n_features)) * mean**2
-    else:
-        count, filled, total, squares = np.zeros((4, n_features))
-        origin = np.nan_to_num(values[np.argmax(observed)]).astype(np.float64)
-        for rows in row_blocks(*values.shape):
-            block = values[rows] - origin
-            unknown = np.isnan(block)
-            block[unknown] = 0
-            count += len(block) - unknown.sum(axis=0)
-            filled += (values[rows] != 0).sum(axis=0) - unknown.sum(axis=0)
-            total += block.sum(axis=0)
-            squares += np.einsum("ij,ij->j", block, block)
-        shift = total / np.maximum(count, 1)
-        mean, squares = origin + shift, np.maximum(squares - count * shift**2, 0)
-    variance = squares / np.maximum(count - 1, 1)
-    # A spread at the level of rounding is none: standardising would blow it up to noise.
-    variance[variance <= (4 * np.finfo(values.dtype).eps * mean) ** 2] = 0
-    return mean, variance, filled
-
-
-def _fill(values: Any, mean: np.ndarray) -> Matrix:
-    cells = values.data if sparse.issparse(values) else values
-    if not np.isnan(cells.sum()):
-        return values
-    if sparse.issparse(values):
-        cells = np.where(np.isnan(cells), mean[values.indices], cells)
-        return sparse.csr_array((cells, values.indices, values.indptr), values.shape)
-    return np.where(np.isnan(values), mean, values)

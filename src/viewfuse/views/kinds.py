@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-KINDS = ("continuous", "components", "histogram", "counts", "sparse", "binary", "graph")
+KINDS = ("continuous", "skewed", "components", "histogram", "counts", "sparse", "graph")
 
 # A view counts as mostly zeros below this share of non-zero cells.
 SPARSE_DENSITY = 0.25
 # Kinds are judged from about this many cells, so that the cost does not grow with the data.
-_CELLS_JUDGED = 4_000_000
+_CELLS_JUDGED = 2_000_000
+# Patterns across columns, such as falling variances, arise by chance in fewer columns than this.
+_MIN_COLUMNS = 8
 
 
 def density(values: Any) -> float:
@@ -39,19 +41,57 @@ def looks_like_graph(values: Any) -> bool:
 
 
 def infer_kind(values: Any, observed: np.ndarray) -> str:
-    """Name the kind of a view that is not a graph."""
+    """Name the kind of a view that is not a graph. Its unit and its storage do not matter."""
     rows = np.flatnonzero(observed)
-    if sparse.issparse(values):
-        block = values[rows]
-        cells = block.data
-    else:
-        block = cells = values[rows[:: max(1, values.size // _CELLS_JUDGED)]]
-    cells = cells[~np.isnan(cells)]
-    if cells.size == 0 or cells.min() < 0:
+    if len(rows) < 3:
         return "continuous"
-    if density(block) < SPARSE_DENSITY:
-        return "sparse"
-    sums = np.asarray(block.sum(axis=1))
-    if values.shape[1] > 2 and sums.std() < 0.05 * sums.mean():
+    if sparse.issparse(values) and density(values) * len(observed) < SPARSE_DENSITY * len(rows):
+        return "components" if (values.data < 0).any() else "sparse"
+    n_judged = max(_CELLS_JUDGED // values.shape[1], 50)
+    block = values[rows[:: max(1, len(rows) // n_judged)]]
+    block = (block.toarray() if sparse.issparse(block) else block).astype(np.float64)
+    unknown = np.isnan(block)
+    block[unknown] = 0
+    signed = bool((block < 0).any())
+    if np.count_nonzero(block) < SPARSE_DENSITY * np.count_nonzero(~unknown):
+        # Standardising would blow up the rarely filled columns.
+        return "components" if signed else "sparse"
+
+    mean = block.sum(axis=0) / np.maximum(np.sum(~unknown, axis=0), 1)
+    centred = np.where(unknown, 0, block - mean)
+    variance = np.einsum("ij,ij->j", centred, centred) / len(block)
+    varying = variance > (1e-6 * mean) ** 2
+    if not varying.any():
+        return "continuous"
+    if signed:
+        return "components" if _variances_fall(variance, mean) else "continuous"
+
+    sums = block[~unknown.any(axis=1)].sum(axis=1)
+    if varying.sum() >= 3 and len(sums) >= 10 and sums.var() < 0.01 * variance.sum():
         return "histogram"
-    return "continuous"
+    third_moment = np.einsum("ij,ij,ij->j", centred, centred, centred) / len(block)
+    skewness = np.median(third_moment[varying] / variance[varying] ** 1.5)
+    dispersion = np.median(variance[varying] / mean[varying])
+    # Counts of molecules vary more than Poisson counts do, which scores and grades do not.
+    if varying.sum() >= _MIN_COLUMNS and skewness > 0.5 and dispersion > 2 * _step(block):
+        return "counts"
+    return "skewed" if skewness > 1 else "continuous"
+
+
+def _variances_fall(variance: np.ndarray, mean: np.ndarray) -> bool:
+    """Principal components are about centred, and come in order of their variance."""
+    if len(variance) < _MIN_COLUMNS or np.median(mean**2 - variance) > 0:
+        return False
+    ranks = np.argsort(np.argsort(variance, kind="stable"))
+    # Standardised columns differ in variance by rounding alone.
+    unequal = variance.max() > 1.1 * variance.min()
+    return bool(unequal and np.corrcoef(ranks, np.arange(len(ranks)))[0, 1] < -0.7)
+
+
+def _step(block: np.ndarray) -> float:
+    """The step of values that are whole multiples of one, in whatever unit; else infinity."""
+    levels = np.unique(block)[:200]
+    step = np.diff(levels).min()
+    multiples = levels / step
+    on_grid = multiples[-1] < 1e4 and np.abs(multiples - np.round(multiples)).max() < 0.01
+    return float(step) if on_grid else np.inf

@@ -1,0 +1,72 @@
+"""Changes to single cells, for dense and sparse values alike."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from viewfuse.core.graphs import inverse
+from viewfuse.errors import InputError
+from viewfuse.views import Matrix, View
+from viewfuse.views.kinds import SPARSE_DENSITY, density
+
+
+def stored_cells(values: Any) -> np.ndarray:
+    """The array that holds the numbers: all cells if dense, the stored ones if sparse."""
+    return values.data if sparse.issparse(values) else values
+
+
+def with_cells(values: Any, cells: np.ndarray) -> Matrix:
+    """The matrix that has `cells` where `values` has `stored_cells(values)`."""
+    if sparse.issparse(values):
+        return sparse.csr_array((cells, values.indices, values.indptr), values.shape)
+    return cells
+
+
+def compact(view: View) -> Matrix:
+    """The view's values, sparse if they are mostly zeros however they were stored."""
+    values: Any = view.values
+    if sparse.issparse(values) or view.kind not in ("sparse", "graph"):
+        return values
+    present = values if view.observed.all() else np.where(view.observed[:, None], values, 0)
+    return sparse.csr_array(present) if density(present) < SPARSE_DENSITY else values
+
+
+def log_depth(values: Any) -> float:
+    """The total that rows are brought to before the logarithm, in units of a small cell.
+
+    For counts this is the median depth. Being a ratio, it is free of the view's unit.
+    """
+    cells, totals = stored_cells(values), _row_totals(values)
+    if not (totals > 0).any():
+        return 1.0
+    return float(np.median(totals[totals > 0]) / np.quantile(cells[cells > 0], 0.1))
+
+
+def change_cells(values: Any, change: str | None, depth: float, title: str) -> Matrix:
+    """Apply a recipe's `cells` step. Zeros stay zeros and missing cells stay missing."""
+    if change is None:
+        return values
+    cells = stored_cells(values)
+    if (cells < 0).any():
+        raise InputError(
+            f"{title} has negative values, but its scaling takes a root or a logarithm. "
+            "Check the values, or fit with the scaling 'standard' for this view."
+        )
+    if change == "sqrt":
+        return with_cells(values, np.sqrt(cells))
+    factor = (depth * inverse(_row_totals(values))).astype(cells.dtype)
+    factor = np.repeat(factor, np.diff(values.indptr)) if cells.ndim == 1 else factor[:, None]
+    scaled = cells * factor
+    return with_cells(values, np.log1p(scaled, out=scaled))
+
+
+def _row_totals(values: Any) -> np.ndarray:
+    """Row sums, with missing cells counted as if they were like the row's others."""
+    totals = values.sum(axis=1, dtype=np.float64)
+    if not np.isnan(totals).any():
+        return totals
+    cells = stored_cells(values)
+    known = values.shape[1] - with_cells(values, np.isnan(cells)).sum(axis=1)
+    totals = with_cells(values, np.nan_to_num(cells)).sum(axis=1, dtype=np.float64)
+    return totals * values.shape[1] / np.maximum(known, 1)

@@ -1,0 +1,64 @@
+"""Estimate missing cells from the known cells of their rows, by regularised iterative PCA."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from viewfuse.core.components import principal_components
+from viewfuse.core.graphs import inverse
+from viewfuse.core.scaled import ScaledMatrix, squared_row_norms
+from viewfuse.scaling.cells import stored_cells, with_cells
+from viewfuse.views import Matrix
+
+# A few components carry what columns share; estimates change little after a few rounds.
+_RANK = 10
+_LEARNING_ROUNDS = 4
+_FILLING_ROUNDS = 6
+
+
+def learn_loadings(
+    values: Any, observed: np.ndarray, mean: np.ndarray, scale: np.ndarray
+) -> np.ndarray:
+    """L of shape (n_features, r) such that ``z L Lᵀ`` is a scaled row z without its noise."""
+    n_rows, n_columns = int(observed.sum()), values.shape[1]
+    rank = min(_RANK, n_columns // 2, n_rows // 2)
+    loadings = np.zeros((n_columns, 0), values.dtype)
+    for _ in range(_LEARNING_ROUNDS if rank else 0):
+        filled = fill_gaps(values, observed, mean, scale, loadings)
+        norms = squared_row_norms(filled, mean, scale)
+        matrix = ScaledMatrix(filled, mean, scale, observed.astype(mean.dtype), norms, observed)
+        axes, singular_values = principal_components(matrix, rank, rng=np.random.default_rng(0))
+        signal = singular_values**2
+        noise = max(norms[observed].sum() - signal.sum(), 0) / (min(n_rows, n_columns) - rank)
+        kept = np.maximum(signal - noise, 0) * inverse(signal)
+        loadings = (axes * np.sqrt(kept)).astype(values.dtype)
+    return loadings
+
+
+def fill_gaps(
+    values: Any, observed: np.ndarray, mean: np.ndarray, scale: np.ndarray, loadings: np.ndarray
+) -> Matrix:
+    """A finite matrix. Each row is filled on its own, so new samples are treated as old ones were.
+
+    Rows of samples that lack the view get the mean, as a placeholder that scaling then removes.
+    """
+    cells = stored_cells(values)
+    if not np.isnan(cells.sum()):
+        return values
+    unknown = np.isnan(cells)
+    where: Any
+    if sparse.issparse(values):
+        where = np.flatnonzero(unknown)
+        rows, columns = np.searchsorted(values.indptr, where, "right") - 1, values.indices[where]
+        cells = np.where(unknown, mean[values.indices], cells)
+    else:
+        where = rows, columns = np.nonzero(unknown & observed[:, None])
+        cells = np.where(unknown, mean, cells)
+    filled = with_cells(values, cells)
+    axes, unscale = loadings * scale[:, None], inverse(scale)[columns]
+    for _ in range(_FILLING_ROUNDS if loadings.size and len(rows) else 0):
+        scores = filled @ axes - mean @ axes
+        estimate = sum(scores[rows, r] * loadings[columns, r] for r in range(loadings.shape[1]))
+        stored_cells(filled)[where] = mean[columns] + estimate * unscale
+    return filled
