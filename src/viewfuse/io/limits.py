@@ -1,4 +1,4 @@
-"""Limits that a file must pass before anything is allocated for it, and errors for damaged files."""
+"""Limits that a file must pass before memory is spent on it, and errors for damaged files."""
 
 import gzip
 import io

@@ -1,0 +1,102 @@
+"""Matrix Market files, alone or in the folders that 10x Genomics' Cell Ranger writes."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from scipy.io import mminfo, mmread
+
+from viewfuse.errors import InputError
+from viewfuse.io.contents import Contents
+from viewfuse.io.feature_types import keep_selected, split_by_type
+from viewfuse.io.limits import check_shape, open_unpacked, reading
+from viewfuse.io.numpy_files import lone_matrix
+from viewfuse.io.options import ReadOptions
+from viewfuse.io.sparse_parts import compact_rows
+from viewfuse.views import make_view
+
+_MATRIX = "matrix.mtx"
+_FEATURE_FILES = ("features.tsv", "genes.tsv", "peaks.bed")
+
+
+def read_matrix_market(path: Path, options: ReadOptions) -> Contents:
+    """Read a .mtx or .mtx.gz file as one view."""
+    return lone_matrix(Path(path.name.removesuffix(".gz")).stem, _load(path), path, options)
+
+
+def is_10x_folder(path: Path) -> bool:
+    """Whether a folder holds one matrix with its barcodes and features."""
+    return _find_10x_files(path) is not None
+
+
+def read_10x(path: Path, options: ReadOptions) -> Contents:
+    """Read a 10x folder, with a view for each feature type."""
+    if (files := _find_10x_files(path)) is None:
+        raise InputError(
+            f"{path} is not a 10x folder. It needs one {_MATRIX} with its barcodes.tsv and "
+            "features.tsv, which may be gzipped."
+        )
+    values = _load(files[0])
+    barcodes, features = _load_list(files[1]), _load_list(files[2])
+    if values.shape == (len(features), len(barcodes)):
+        values = values.T
+    elif values.shape != (len(barcodes), len(features)):
+        raise InputError(
+            f"{files[0]} is {values.shape[0]:,} × {values.shape[1]:,}, but {files[2].name} lists "
+            f"{len(features):,} features and {files[1].name} {len(barcodes):,} barcodes. "
+            "Use the three files of one run."
+        )
+    types = None
+    if ".bed" in files[2].suffixes and features.shape[1] > 2:
+        names = features[0] + ":" + features[1] + "-" + features[2]
+    else:
+        names, types = features.get(1, features[0]), features.get(2)
+        # Gene symbols repeat, and columns are matched by name when a model is applied.
+        names = names.mask(names.duplicated(keep=False), names + " (" + features[0] + ")")
+    parts = split_by_type(path.resolve().name, compact_rows(values), names, types)
+    notes: list[str] = []
+    views = [
+        make_view(
+            name,
+            parts[name][0],
+            sample_ids=barcodes[0],
+            feature_names=parts[name][1],
+            source=str(path),
+        )
+        for name in keep_selected(list(parts), list(parts), path, options, notes)
+    ]
+    return Contents(views, None, notes)
+
+
+def _find_10x_files(folder: Path) -> tuple[Path, Path, Path] | None:
+    if not folder.is_dir():
+        return None
+    files = {file.name.removesuffix(".gz"): file for file in sorted(folder.iterdir())}
+    # Archives such as GEO put the sample's name before each file's.
+    prefixes = [name.removesuffix(_MATRIX) for name in files if name.endswith(_MATRIX)]
+    prefixes = [p for p in prefixes if f"{p}barcodes.tsv" in files and not p.startswith(".")]
+    if len(prefixes) != 1:
+        return None
+    prefix = prefixes[0]
+    for name in _FEATURE_FILES:
+        if prefix + name in files:
+            return files[prefix + _MATRIX], files[f"{prefix}barcodes.tsv"], files[prefix + name]
+    return None
+
+
+def _load(path: Path) -> Any:
+    with reading(path, "a Matrix Market file"):
+        with open_unpacked(path) as file:
+            n_rows, n_columns, n_entries, layout, *_ = mminfo(file)
+        n_stored = n_entries if layout == "coordinate" else None
+        check_shape(path, (n_rows, n_columns), itemsize=16, n_stored=n_stored)
+        with open_unpacked(path) as file:
+            return mmread(file, spmatrix=False)
+
+
+def _load_list(path: Path) -> pd.DataFrame:
+    with reading(path, "a list of names"), open_unpacked(path) as file:
+        return pd.read_csv(
+            file, sep="\t", header=None, dtype=str, na_filter=False, quoting=csv.QUOTE_NONE
+        )
