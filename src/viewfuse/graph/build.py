@@ -1,0 +1,120 @@
+"""From views to one graph each, with the awkward samples taken out and later put back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from viewfuse.base.screening import check_graph
+from viewfuse.core.kmeans import number_by_size
+from viewfuse.core.scaled import ScaledMatrix
+from viewfuse.errors import examples, warn
+from viewfuse.graph.affinity import gaussian_graph, given_graph
+from viewfuse.graph.copies import Distinct, distinct_samples
+from viewfuse.graph.pieces import Pieces, find_pieces, place_pieces
+from viewfuse.views import View, Views
+from viewfuse.views.kinds import SPARSE_DENSITY, density
+
+_FEWEST_NEIGHBORS, _MOST_NEIGHBORS = 9, 21
+
+
+@dataclass(frozen=True, eq=False)
+class ViewGraphs:
+    """The views' graphs on the samples that take part in a fit.
+
+    Attributes
+    ----------
+    graphs : list of csr_array
+        Symmetric, not normalised.
+    n_neighbors : int
+    pieces : Pieces
+    features : list of ScaledMatrix
+        The views that are not graphs, with the rows that `pieces.rows` counts.
+    source : ndarray of shape (n_samples,)
+        The row of the graphs that stands for each sample, or -1 for a stray.
+    """
+
+    graphs: list[sparse.csr_array]
+    n_neighbors: int
+    pieces: Pieces
+    features: list[ScaledMatrix]
+    source: np.ndarray
+
+    def place_pieces(self, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
+        """Points to cluster in place of eigenvectors, when there are enough pieces."""
+        if self.pieces.n_pieces > n_clusters > 1:
+            warn(
+                f"The samples fall into {self.pieces.n_pieces:,} separate groups with no link "
+                f"between them, but {n_clusters} clusters were asked for, so whole groups were "
+                f"joined. Try {self.pieces.n_pieces:,} clusters, or a larger n_neighbors."
+            )
+        return place_pieces(self.pieces, self.features, n_clusters, rng=rng)
+
+    def spread(self, labels: np.ndarray, embedding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Results for all samples. Strays join the largest cluster, at the embedding's origin."""
+        linked = self.source >= 0
+        labels = number_by_size(labels[self.source] * linked)[0]
+        return labels, embedding[self.source] * linked[:, None]
+
+
+def is_given_graph(view: View, recipe: str) -> bool:
+    """Whether a view is used as a graph. A full kernel with a named scaling is a table instead."""
+    if view.kind != "graph":
+        return False
+    values = view.values
+    return recipe == "auto" or sparse.issparse(values) or _known_density(view) < SPARSE_DENSITY
+
+
+def _known_density(view: View) -> float:
+    return density(np.nan_to_num(view.values))
+
+
+def build_graphs(
+    data: Views,
+    matrices: Sequence[ScaledMatrix],
+    recipes: Sequence[str],
+    *,
+    n_clusters: int,
+    n_neighbors: int | str,
+    device: str | None = None,
+) -> ViewGraphs:
+    """A Gaussian neighbour graph for each view of features, and each given graph as it is."""
+    given = [is_given_graph(*pair) for pair in zip(data.views, recipes, strict=True)]
+    everyone = np.arange(len(data))
+    # Nodes of a graph that have the same links are still different nodes.
+    copies = Distinct(everyone, everyone) if any(given) else distinct_samples(matrices)
+    k = _neighborhood(n_neighbors, len(copies.rows), n_clusters)
+    source = copies.rows[copies.position]
+    if len(copies.rows) < len(data) and 2 * np.bincount(copies.position).max() > k:
+        matrices, source = [matrix[copies.rows] for matrix in matrices], copies.position
+
+    graphs, features = [], []
+    for view, matrix, is_given in zip(data.views, matrices, given, strict=True):
+        if is_given:
+            check_graph(view)
+            graphs.append(given_graph(view.values, view.observed))
+        else:
+            graphs.append(gaussian_graph(matrix, k, device=device))
+            features.append(matrix)
+
+    pieces = find_pieces(graphs, min_size=k if any(given) else 1)
+    if len(pieces.rows) < graphs[0].shape[0]:
+        graphs = [graph[pieces.rows][:, pieces.rows] for graph in graphs]
+        source = np.full(len(data), -1)
+        source[pieces.rows] = np.arange(len(pieces.rows))
+        warn(
+            f"{np.sum(source < 0):,} sample(s) have no link to the bulk of the graph "
+            f"({examples(data.sample_ids[source < 0])}), so they were put in cluster 0. Remove "
+            "them, or add a view that describes them."
+        )
+    return ViewGraphs(graphs, k, pieces, features, source)
+
+
+def _neighborhood(n_neighbors: int | str, n_samples: int, n_clusters: int) -> int:
+    """The size of a neighbourhood, the sample itself included."""
+    if n_neighbors != "auto":
+        return min(int(n_neighbors), n_samples)
+    cluster_size = n_samples // n_clusters
+    wanted = np.clip(cluster_size // 2 + 1, _FEWEST_NEIGHBORS, _MOST_NEIGHBORS)
+    return int(max(min(wanted, cluster_size), 2))

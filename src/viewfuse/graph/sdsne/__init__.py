@@ -1,0 +1,5 @@
+"""SDSNE: stationary diffusion state neural estimation."""
+
+from viewfuse.graph.sdsne.estimator import SDSNE
+
+__all__ = ["SDSNE"]
