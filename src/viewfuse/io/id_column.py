@@ -1,0 +1,242 @@
+"""Find the column of a table that names its rows."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from viewfuse.errors import InputError, examples
+from viewfuse.io.cells import is_whole
+from viewfuse.io.options import spelled
+from viewfuse.io.table import Table
+from viewfuse.views.frames import ID_HEADER
+
+# "batch_id" is never a measurement, but "cells" may be a count.
+_ENDS_IN_ID = re.compile(r"(?i:(.*[ _.-])?id|(sample|patient|subject|case)id)|.*[a-z]ID")
+_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d\d? \w+ \d{4}")
+
+
+class _Candidate:
+    """A column of words or whole numbers. `cells` leaves out the blank rows."""
+
+    def __init__(self, table: Table, column: int) -> None:
+        self.column, self.header = column, table.header(column)
+        self.cells = table.text(column)
+        if table.blank:
+            self.cells = self.cells[~table.frame.index.isin(table.blank)]
+        some = [cell for cell in self.cells[:200] if cell]
+        self.whole = bool(some) and all(map(is_whole, some))
+        self.text = not self.whole and table.is_text(column)
+        self.distinct = len(set(self.cells[:5000])) / len(self.cells[:5000])
+        self.named = ID_HEADER.fullmatch(self.header) is not None
+        self.unnamed = table.names is not None and self.header.lower() in ("", "unnamed: 0")
+
+    def counts_rows(self) -> bool:
+        start = self.cells[0]
+        return start in ("0", "1") and all(
+            cell == str(number) for number, cell in enumerate(self.cells, int(start))
+        )
+
+    def shared_with(self, ids: Collection[str]) -> float:
+        return overlap(self.cells, ids) if self.distinct > 0.9 else 0.0
+
+
+def overlap(first: Collection[str] | None, second: Collection[str] | None) -> float:
+    """The share of the shorter list of names that is in the other."""
+    if first is None or second is None or not len(first) or not len(second):
+        return 0.0
+    a, b = set(first), set(second)
+    return len(a & b) / min(len(a), len(b))
+
+
+def take_ids(
+    tables: Sequence[Table], given: Sequence[str | None], known: Sequence[np.ndarray]
+) -> None:
+    """Move each table's ID column to its `ids`. `known` are the IDs of views that are not tables."""
+    guessed = {}
+    for table, option in zip(tables, given, strict=True):
+        if option is None:
+            guessed[table] = _candidates(table)
+        elif option.lower() != "none":
+            _take(table, _given(table, option))
+
+    chosen = {table: _evident(table, found) for table, found in guessed.items()}
+    sure = [*known, *(table.ids for table in tables if table.ids is not None)]
+    sure += [best.cells for best in chosen.values() if best and not _is_row_number(best)]
+    firsts = {table: found[0] for table, found in guessed.items() if found}
+    for table, best in chosen.items():
+        if best is None:
+            others = [first for other, first in firsts.items() if other is not table]
+            best = _shared(guessed[table], sure, others) or _numbered(table, firsts.get(table))
+        if best is None:
+            continue
+        if _is_row_number(best) and not _row_numbers_match(best, sure, list(chosen.values())):
+            table.pop(best.column)
+            table.notes.append(f"{table.source}: set aside the row numbers in the first column.")
+            continue
+        _take(table, best.column, best.cells)
+        table.notes.append(
+            f"{table.source}: column {table.called(best.column)!r} names the rows. "
+            f"To choose another, say {spelled('id_column', 'NAME')}."
+        )
+    for table, found in guessed.items():
+        _drop_other_ids(table, found)
+    for table, option in zip(tables, given, strict=True):
+        if option is not None:
+            _drop_other_ids(table, _candidates(table))
+
+
+def take_matching_ids(table: Table, given: str | None, known: Sequence[np.ndarray]) -> None:
+    """Find the IDs of a table of labels or metadata, whose numbers are no features."""
+    if given is not None:
+        return take_ids([table], [given], known)
+    found = _candidates(table)
+    best = max(found, key=lambda c: max(map(c.shared_with, known), default=0), default=None)
+    if best is None or not any(map(best.shared_with, known)):
+        best = _evident(table, found)
+        if best is None and found and found[0].distinct == 1:
+            best = found[0] if found[0].column == table.frame.columns[0] else None
+    if best is not None:
+        _take(table, best.column, best.cells)
+        if _is_row_number(best) and not _row_numbers_match(best, known, []):
+            table.ids = None
+    return None
+
+
+def _given(table: Table, option: str) -> int:
+    column = table.find(option)
+    if column is None:
+        raise InputError(
+            f"{table.source} has no column {option!r} for {spelled('id_column', option)}. "
+            f"Its columns are {examples(map(table.called, table.frame.columns), 8)}."
+        )
+    return column
+
+
+def _candidates(table: Table) -> list[_Candidate]:
+    columns = table.frame.columns
+    if len(columns) < 2:
+        return []
+    named = [at for at, name in enumerate(table.names or ()) if ID_HEADER.fullmatch(name)]
+    written = table.written_columns()[:20]
+    first = [at for at in columns[:1] if table.frame[at].dtype.kind in "iu"]
+    positions = sorted({*first, *written, *(at for at in named[:20] if at in columns)})
+    found = [_Candidate(table, column) for column in positions]
+    return [c for c in found if c.whole or c.text or _ENDS_IN_ID.fullmatch(c.header)]
+
+
+def _is_row_number(candidate: _Candidate) -> bool:
+    return candidate.unnamed and candidate.counts_rows()
+
+
+def _evident(table: Table, found: list[_Candidate]) -> _Candidate | None:
+    """The ID column, if the table alone shows it."""
+    start, end = table.frame.columns[[0, -1]]
+    index = next((c for c in found if c.column == start and c.unnamed and c.distinct > 0.5), None)
+    if index is not None and not index.whole:
+        return index
+    for c in found:
+        clear = c.text or c.column in (start, end) or _ENDS_IN_ID.fullmatch(c.header)
+        if c.named and not c.unnamed and clear and c.distinct > 0.9:
+            return c
+    for c in found:
+        leads = c.column == start or (index is not None and c.column == start + 1)
+        if c.text and leads and c.distinct > 0.6:
+            return c
+        if leads and c.whole and c.distinct > 0.9 and any(map(_is_padded, c.cells[:5000])):
+            return c
+    if index is not None:
+        return index
+    for c in found:
+        # A few repeats are duplicate IDs and get that error; a few values are a batch.
+        if c.named and c.column == start and (c.distinct > 0.3 or c.header.lower() == "id"):
+            return c
+        is_code = c.text and not _DATE.fullmatch(c.cells[0]) and c.cells[0].count(" ") < 2
+        if is_code and c.distinct == 1 and len(c.cells) > 5:
+            return c
+    return None
+
+
+def _is_padded(cell: str) -> bool:
+    return len(cell) > 1 and cell[0] == "0" and cell.isdigit()
+
+
+def _shared(
+    found: list[_Candidate], sure: Sequence[np.ndarray], firsts: list[_Candidate]
+) -> _Candidate | None:
+    """A column whose values are the IDs, or the first column, of another table."""
+    rivals = [*sure, *(c.cells for c in firsts if c.distinct > 0.9 and c.column == 0)]
+    for c in found:
+        if len(c.cells) > 4 and any(c.shared_with(ids) > 0.4 for ids in rivals):
+            # Two columns of small counts also overlap, but they soon repeat a value.
+            return c if c.distinct == 1 or len(c.cells) > 30 else None
+    return None
+
+
+def _numbered(table: Table, first: _Candidate | None) -> _Candidate | None:
+    """A first column of whole numbers that are too regular to be measurements."""
+    if first is None or first.column != table.frame.columns[0] or not first.whole:
+        return None
+    values = pd.to_numeric(first.cells, errors="coerce").astype(np.float64)
+    count = len(values)
+    if count < 4 or not (values >= 0).all() or len(set(values)) < count:
+        return None
+    span = values.max() - values.min() + 1
+    # Measurements that are all different by chance: the birthday problem.
+    regular = span == count or (count >= 8 and (np.diff(values) > 0).all()) or count**2 > 20 * span
+    name = table.called(first.column)
+    if regular:
+        table.alerts.append(
+            f"{table.source}: the whole numbers in column {name!r} were taken for sample IDs. "
+            f"If they are measurements, say {spelled('id_column', 'none')}."
+        )
+        return first
+    others = table.frame.iloc[:200, 1:30].select_dtypes("number")
+    lone = others.shape[1] > 1 and (others % 1 > 0).any().all()
+    if lone and count >= 20 and len(set(map(len, first.cells))) == 1 and values.min() >= 1000:
+        raise InputError(
+            f"{table.source}: column {name!r} ({examples(first.cells)}) may hold sample IDs or "
+            f"measurements. Say {spelled('id_column', name)} or {spelled('id_column', 'none')}."
+        )
+    if count >= 20:
+        (table.alerts if lone else table.notes).append(
+            f"{table.source}: the whole numbers in column {name!r} all differ, and were taken for "
+            f"measurements. If they are sample IDs, say {spelled('id_column', name)}."
+        )
+    return None
+
+
+def _row_numbers_match(
+    numbers: _Candidate, sure: Sequence[np.ndarray], chosen: list[_Candidate | None]
+) -> bool:
+    """R counts rows from 1 and pandas from 0, so such numbers are IDs only if others agree."""
+    if sure:
+        return any(numbers.shared_with(ids) for ids in sure)
+    return bool(chosen) and all(c is None or np.array_equal(c.cells, numbers.cells) for c in chosen)
+
+
+def _take(table: Table, column: int, cells: np.ndarray | None = None) -> None:
+    table.drop_lines(table.blank)
+    ids = table.text(column) if cells is None else cells
+    for row in np.flatnonzero(ids == "")[:1]:
+        raise InputError(
+            f"{table.source}: line {table.frame.index[row]} has no ID in column "
+            f"{table.called(column)!r}. Fill it in, remove the line, or say "
+            f"{spelled('id_column', 'none')}."
+        )
+    if all(len(name) > 2 and name[0] == name[-1] and name[0] in "\"'" for name in ids):
+        ids = np.array([name[1:-1] for name in ids], dtype=object)
+    elif all(name.endswith(".0") and is_whole(name) for name in ids):
+        ids = np.array([name[:-2] for name in ids], dtype=object)
+    table.ids, table.id_name = ids, table.header(column)
+    table.pop(column)
+
+
+def _drop_other_ids(table: Table, found: list[_Candidate]) -> None:
+    """Numbers under a header such as "batch_id", and row numbers, are never features."""
+    for c in found:
+        index = c.unnamed and c.column == 0 and c.distinct == 1
+        left = c.column in table.frame and table.frame.shape[1] > 1
+        if left and c.whole and (index or _ENDS_IN_ID.fullmatch(c.header)):
+            table.identifiers.append(c.column)

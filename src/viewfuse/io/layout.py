@@ -1,0 +1,255 @@
+"""Find the header and the first row of data among the first rows of a grid of text."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from viewfuse.errors import InputError, examples
+from viewfuse.io.cells import is_missing, is_number, is_whole, to_number
+from viewfuse.io.dialect import is_comment
+from viewfuse.io.options import spelled
+from viewfuse.views.frames import ID_HEADER
+
+_COLUMNS_JUDGED = 60
+Row = list[str]
+
+
+@dataclass
+class Layout:
+    """`start` rows come before the data. `alerts` are guesses that the user should see."""
+
+    names: list[str] | None
+    start: int
+    notes: list[str] = field(default_factory=list)
+    alerts: list[str] = field(default_factory=list)
+
+
+def extent(row: Row) -> int:
+    """The number of cells up to the last one that is filled."""
+    size = len(row)
+    while size and not row[size - 1]:
+        size -= 1
+    return size
+
+
+def find_layout(
+    rows: list[Row], title: str, header: str | None, missing: Collection[str]
+) -> Layout:
+    """Tell titles, the header and rows of units from data. `header` is the user's option."""
+    filled = [at for at, row in enumerate(rows) if any(row)]
+    if not filled:
+        raise InputError(f"{title} is empty. Save or download it again.")
+    if header is not None and header.lower() != "none":
+        if not header.isdigit() or int(header) - 1 not in filled:
+            raise InputError(
+                f"{title}: {spelled('header', header)} must be the number of a line with column "
+                'names, counting from 1, or "none".'
+            )
+        return _headed(rows, int(header) - 1, int(header), title)
+
+    data = [at for at in filled if not _is_remark(rows[at])] or filled
+    body = [rows[at] for at in data[len(data) // 2 :][-20:]]
+    numeric = _numeric_columns(body, missing)
+    width = max(len(_cells(row)) for row in body)
+    preamble = 0
+    while preamble < len(data) - 1 and _is_title(rows[data[preamble]], width, numeric, missing):
+        preamble += 1
+    top, *below = data[preamble:]
+    rest = [rows[at] for at in below]
+
+    if header is not None:
+        layout = Layout(None, top)
+    elif not numeric:
+        layout = _headed(rows, top, top + 1, title) if _heads_text(rows[top], rest) else None
+    else:
+        layout = _above_numbers(rows, [top, *below], numeric, missing, title)
+    if layout is None:
+        layout = _commented_header(rows, top, title) or Layout(None, top)
+    if layout.names is None and header is None:
+        layout.notes.append(f"{title} has no header. If it has, say {spelled('header', top + 1)}.")
+    if preamble:
+        skipped = examples(_cells(rows[at])[0] for at in data[:preamble] if _cells(rows[at]))
+        layout.notes.append(f"{title}: skipped {preamble} line(s) above the table: {skipped}.")
+    return layout
+
+
+def _cells(row: Row) -> Row:
+    return [cell for cell in row[:_COLUMNS_JUDGED] if cell]
+
+
+def _is_remark(row: Row) -> bool:
+    """A comment, unless it is a sample such as "#12" with its numbers."""
+    first, *others = _cells(row) or [""]
+    if first.startswith("sep="):
+        return True
+    is_data = first != "#" and len(others) > 0 and all(map(_is_value, others[-2:]))
+    return is_comment(first) and not (is_data and " " not in first)
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or is_missing(cell)
+
+
+def _numeric_columns(body: list[Row], missing: Collection[str]) -> list[int]:
+    votes: Counter[int] = Counter()
+    for row in body:
+        for at, cell in enumerate(row[:_COLUMNS_JUDGED]):
+            if not is_missing(cell, missing):
+                votes[at] += 1 if is_number(cell) else -1
+    return sorted(at for at, vote in votes.items() if vote > 0)
+
+
+def _words(row: Row, numeric: list[int], missing: Collection[str]) -> int:
+    """How many of the columns of numbers have a word in this row."""
+    cells = (row[at] for at in numeric if at < len(row))
+    return sum(not is_missing(cell, missing) and not is_number(cell) for cell in cells)
+
+
+def _is_title(row: Row, width: int, numeric: list[int], missing: Collection[str]) -> bool:
+    """Whether a row is too empty to be the header: a title, or a pair like "Date:, 1 May"."""
+    cells = _cells(row)
+    if not cells or all(map(_is_value, cells)):
+        return False
+    if len(cells) == 1 and width <= 2:
+        # The header of an ID and one number is a single cell if it leaves the IDs unnamed.
+        return width == 2 and bool(row[0]) and (len(row) > 1 or " " in row[0])
+    if width > 2 and cells[0].endswith(":") and len(cells) < width:
+        return True
+    is_sample = len(row) >= width and len(cells) > 2 and not _words(row, numeric, missing)
+    return len(cells) <= width // 2 and not is_sample
+
+
+def _above_numbers(
+    rows: list[Row], table: list[int], numeric: list[int], missing: Collection[str], title: str
+) -> Layout | None:
+    """The layout of a table of numbers whose rows are at `table`, or None without a header."""
+    wordy = []
+    for at in table:
+        if 2 * _words(rows[at], numeric, missing) <= len(numeric):
+            break
+        wordy.append(at)
+    top = table[0]
+    if not wordy:
+        rest = [rows[at] for at in table[1:]]
+        if _words(rows[top], numeric, missing) and not _has_fractions([rows[top]], numeric[:8]):
+            return _headed(rows, top, top + 1, title)
+        if not _heads_numbers(rows[top], rest, numeric, title, top + 1):
+            return None
+        layout = _headed(rows, top, top + 1, title)
+        layout.notes.append(
+            f"{title}: the numbers in line {top + 1} name the columns. "
+            f"If they are data, say {spelled('header', 'none')}."
+        )
+        return layout
+
+    if len(numeric) < 3:  # with so few columns, a further word is as likely a mistyped number
+        wordy = [top, *(at for at in wordy[1:] if _words(rows[at], numeric, missing) > 1)]
+    # Group names above the header and units below it repeat themselves; column names do not.
+    line = max(wordy, key=lambda at: len(set(_cells(rows[at]))))
+    layout = _headed(rows, line, wordy[-1] + 1, title)
+    if extra := [at + 1 for at in wordy if at != line]:
+        layout.alerts.append(
+            f"{title}: took the column names from line {line + 1} and skipped the words in "
+            f"line(s) {', '.join(map(str, extra))}. To choose, say {spelled('header', 'LINE')}."
+        )
+    return layout
+
+
+def _has_fractions(rows: list[Row], columns: list[int]) -> bool:
+    """Whether most of the numbers in these columns have a decimal mark."""
+    cells = [row[at] for row in rows[:20] for at in columns if at < len(row) and is_number(row[at])]
+    return 2 * sum(not cell.lstrip("-").isdigit() for cell in cells) > len(cells)
+
+
+def _is_monotonic(row: Row, columns: list[int]) -> bool:
+    cells = [row[at] for at in columns if at < len(row)]
+    values = [to_number(cell, ".") or to_number(cell, ",") or 0.0 for cell in cells]
+    return all(a < b for a, b in pairwise(values)) or all(a > b for a, b in pairwise(values))
+
+
+def _heads_numbers(first: Row, rest: list[Row], numeric: list[int], title: str, line: int) -> bool:
+    """Whether a row of numbers names the columns: counts, years, wavelengths or sample IDs."""
+    if not rest:
+        return False
+    cells = [first[at] for at in numeric if at < len(first) and first[at]]
+    if not cells or len(set(cells)) < len(cells):
+        return False
+    starts = [row[0] for row in rest]
+    has_ids = all(starts) and len(set(starts)) == len(starts) and not _has_fractions(rest, [0])
+    if has_ids and (not first[0] or (len(rest) > 1 and len(first) < min(map(len, rest)))):
+        return 0 not in numeric or all(map(is_whole, cells)) or _is_monotonic(first, numeric[1:])
+    if 0 not in numeric and has_ids and _stands_apart(first[0], starts):
+        return True
+    if len(cells) >= 8 and _is_monotonic(first, numeric):
+        return not any(_is_monotonic(row, numeric) for row in rest[:20])
+    if not all(cell.isdigit() for cell in cells):
+        return False
+    counts = cells in ([str(n) for n in range(start, start + len(cells))] for start in (0, 1))
+    if all(_has_fractions(rest, [at]) for at in numeric) and (counts or len(cells) > 3):
+        return True
+    if counts and len(cells) > 2 and first not in rest:
+        if len(cells) > 4:
+            return True
+        raise InputError(
+            f"{title}: line {line} ({', '.join(cells)}) may number the columns or be a sample. "
+            f"Say {spelled('header', line)} or {spelled('header', 'none')}."
+        )
+    return False
+
+
+def _stands_apart(first: str, others: list[str]) -> bool:
+    """Whether a cell is the name of a column of IDs, rather than one of them."""
+    if ID_HEADER.fullmatch(first):
+        return True
+    return not re.search(r"\d", first) and all(re.search(r"\d", cell) for cell in others)
+
+
+def _heads_text(first: Row, rest: list[Row]) -> bool:
+    """Whether the first row of a table of words is unlike the rest."""
+    if not rest or not first[0] or len(first) < min(map(len, rest)):
+        return True
+    for at, name in enumerate(first[:_COLUMNS_JUDGED]):
+        others = [row[at] for row in rest if at < len(row) and row[at]]
+        counts = Counter(others)
+        # If the other values nearly all recur, a first one that never does is a name.
+        recur = sum(count == 1 for count in counts.values()) < 0.5 * len(others)
+        if name and others and name not in counts and (recur or _stands_apart(name, others)):
+            return True
+    return False
+
+
+def _commented_header(rows: list[Row], top: int, title: str) -> Layout | None:
+    """NumPy's savetxt and several other tools write the header as the last comment."""
+    if top == 0 or not rows[top - 1] or not rows[top - 1][0].startswith("#"):
+        return None
+    first, *others = rows[top - 1]
+    names = [first.lstrip("# "), *others]
+    names = names[1:] if not names[0] and len(names) > len(rows[top]) else names
+    if extent(names) != extent(rows[top]) or len(names) < 2 or names[0].endswith(":"):
+        return None
+    return Layout(names, top, [f"{title}: the comment in line {top} names the columns."])
+
+
+def _headed(rows: list[Row], line: int, start: int, title: str) -> Layout:
+    names = rows[line]
+    layout = Layout(names, start)
+    body = [row for row in rows[start:] if any(row)]
+    # R leaves out the cell above the row names. A separator that only ends the data rows does not
+    # count, but a last column that is partly empty does.
+    longer = sum(len(row) > len(names) for row in body)
+    if 2 * longer > len(body) and max(map(extent, body)) == extent(names) + 1:
+        layout.names = ["", *names]
+    elif body and len(_cells(body[0])) <= 1 and ID_HEADER.fullmatch(body[0][0]) and not names[0]:
+        # Under a header of several rows, pandas gives the name of the index a row of its own.
+        layout.names, layout.start = [body[0][0], *names[1:]], rows.index(body[0], start) + 1
+    elif body and len(body[0]) > 2 and _is_dashes(body[0]):
+        layout.start = rows.index(body[0], start) + 1
+        layout.notes.append(f"{title}: skipped the dashes in line {layout.start}.")
+    return layout
+
+
+def _is_dashes(row: Row) -> bool:
+    """A rule under the header, or a row of units that names none."""
+    return all(re.fullmatch(r"-*", cell) for cell in row) and (not row[0] or "--" in row[0])

@@ -1,0 +1,173 @@
+"""Tell the views from the labels, metadata and lists of names that lie beside them."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from viewfuse.errors import InputError, examples, warn
+from viewfuse.io.metadata import (
+    LABEL_NAME,
+    column_as_labels,
+    guess_note,
+    holds_classes,
+    label_columns,
+)
+from viewfuse.io.options import ReadOptions, spelled
+from viewfuse.io.sources import Found
+from viewfuse.io.table import Table
+from viewfuse.views import View
+
+_ANNOTATION = re.compile(
+    r"(.*[\W_])?(meta(.?data)?|annotations?|pheno(types?|data)?|obs|sample.?(info|sheet)|coldata)"
+    r"([\W_].*)?",
+    re.IGNORECASE,
+)
+_LABEL_FILE = re.compile(rf"(.*[\W_])?({LABEL_NAME.pattern})|y(.?true)?|gt|gnd", re.IGNORECASE)
+
+
+@dataclass
+class Roles:
+    """The tables that are no views, and the labels found among all tables."""
+
+    lists: list[Table] = field(default_factory=list)
+    annotation: list[Table] = field(default_factory=list)
+    labels: list[tuple[str, Any]] = field(default_factory=list)
+
+
+def sort_tables(found: Found, options: ReadOptions, *, find_labels: bool) -> Roles:
+    """Move whatever is no view out of `found.parts`, and take label columns out of the views."""
+    roles, selected = Roles(), set(options.select or ())
+    for table in found.tables if len(found.parts) > 1 else ():
+        if table.name in selected or any(table.source.endswith(name) for name in selected):
+            continue
+        if _is_list(table):
+            roles.lists.append(table)
+        elif selected or _is_annotation(table, table in found.unasked, options.label_column):
+            roles.annotation.append(table)
+    aside = {*roles.lists, *roles.annotation}
+    if len(aside) == len(found.parts) and not selected:
+        # Nothing but words: then they are the data.
+        roles.annotation = [t for t in roles.annotation if _LABEL_FILE.fullmatch(t.name)]
+        aside = {*roles.lists, *roles.annotation}
+    found.parts = [part for part in found.parts if part not in aside]
+    for table in roles.annotation:
+        note = (
+            f"Set aside {table.source}, which describes the samples. To cluster on it, list it "
+            f"with the other views in {spelled('select', 'NAME')}."
+        )
+        if selected or _LABEL_FILE.fullmatch(table.name):
+            found.notes.append(f"Set aside {table.source}, which is not a view.")
+        else:
+            found.alerts.append(note)
+    _take_labels(found, roles, options.label_column, find_labels)
+    return roles
+
+
+def _is_list(table: Table) -> bool:
+    if table.frame.shape[1] > 1 or table.ids is not None:
+        return False
+    column = table.frame.columns[0]
+    return table.is_text(column) and len(set(table.text(column))) > 0.8 * len(table.frame)
+
+
+def _is_annotation(table: Table, unasked: bool, label_column: str | None) -> bool:
+    columns = table.frame.columns
+    if len(columns) == 1 and holds_classes(table, columns[0]):
+        named = label_columns(table) or table.find(label_column or "\n") is not None
+        return unasked or bool(named or _LABEL_FILE.fullmatch(table.name))
+    if _LABEL_FILE.fullmatch(table.name) and all(holds_classes(table, c) for c in columns[:20]):
+        return table.name.lower() != "y"
+    if not unasked:
+        return False
+    return bool(_ANNOTATION.fullmatch(table.name)) or 2 * len(table.text_columns()) > len(columns)
+
+
+def _take_labels(found: Found, roles: Roles, wanted: str | None, find_labels: bool) -> None:
+    if wanted is not None and wanted.lower() == "none":
+        return
+    taken: list[tuple[Table, int]] = []
+    for table in [*roles.annotation, *found.tables]:
+        column = (
+            None if wanted is None or (wanted.isdigit() and not find_labels) else table.find(wanted)
+        )
+        if wanted is None or not find_labels:
+            columns = sorted({*label_columns(table), *([] if column is None else [column])})
+        else:
+            columns = [] if column is None else [column]
+        taken += [(table, column) for column in columns]
+    if not taken and wanted is None:
+        taken = [(t, c) for t in roles.annotation for c in label_columns(t, loosely=True)]
+        lone = [(t, t.frame.columns[0]) for t in roles.annotation if t.frame.shape[1] == 1]
+        lone = [(table, column) for table, column in lone if holds_classes(table, column)]
+        taken = [pair for pair in lone if _LABEL_FILE.fullmatch(pair[0].name)] or taken or lone
+    if find_labels and wanted is not None and not taken and not found.labels:
+        names = (t.called(c) for t in [*roles.annotation, *found.tables] for c in t.frame.columns)
+        raise InputError(
+            f"No table has the column {wanted!r} for {spelled('label_column', wanted)}. "
+            f"Their columns are {examples(names, 12)}."
+        )
+
+    # The same column in every view is one set of labels; different columns are rivals.
+    rivals = {table.called(column).casefold() for table, column in taken}
+    if find_labels and len(rivals) > 1 and wanted is None:
+        found.alerts.append(
+            f"Several columns could be the labels: {examples(sorted(rivals), 6)}. None is used "
+            f"until you choose with {spelled('label_column', 'NAME')}."
+        )
+    elif find_labels and taken:
+        roles.labels = [(table.source, column_as_labels(table, column)) for table, column in taken]
+        if wanted is None:
+            found.alerts.append(guess_note(*taken[0]))
+    for table, column in taken:
+        if table in found.parts and table.frame.shape[1] > 1:
+            table.pop(column)
+            table.notes.append(
+                f"{table.source}: the labels in {table.called(column)!r} are no feature."
+            )
+
+
+def counts_of(table: Table) -> set[int]:
+    """The lengths that a list may have: its first line could be a header or a name."""
+    return {len(table.frame), len(table.frame) + (1 if table.names else -1)}
+
+
+def name_axes(views: list[View], roles: Roles, notes: list[str]) -> list[View]:
+    """Give nameless rows and columns the one list, or table of annotation, that is as long."""
+    views, used = list(views), set()
+    lengths = [view.n_features for view in views if view.kind != "graph"]
+    count = len(views[0].observed)
+    for at, view in enumerate(views):
+        unique = lengths.count(view.n_features) == 1 and view.n_features != count
+        table = _only_list(roles.lists, view.n_features) if unique else None
+        if table is not None and view.feature_names is None:
+            views[at] = replace(view, feature_names=_names(table, view.n_features))
+            notes.append(f"{table.source} names the features of {view.name!r}.")
+            used.add(table)
+
+    if all(view.sample_ids is None and len(view.observed) == count for view in views):
+        table = None if count in lengths else _only_list(roles.lists, count)
+        ids = None if table is None else _names(table, count)
+        if table is None:
+            fitting = [t for t in roles.annotation if t.ids is not None and len(t.ids) == count]
+            table, ids = (fitting[0], fitting[0].ids) if len(fitting) == 1 else (None, None)
+        if table is not None and ids is not None:
+            views = [replace(view, sample_ids=ids) for view in views]
+            notes.append(f"{table.source} names the samples, in the order of the views' rows.")
+            used.add(table)
+    for table in roles.lists:
+        if table not in used:
+            warn(f"Set aside {table.source}: it lists names, but their number settles no axis.")
+    return views
+
+
+def _only_list(lists: list[Table], count: int) -> Table | None:
+    fitting = [table for table in lists if len(table.frame) == count]
+    fitting = fitting or [table for table in lists if count in counts_of(table)]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _names(table: Table, count: int) -> np.ndarray:
+    column = table.frame.columns[0]
+    return np.array([table.header(column), *table.text(column)][-count:], dtype=object)
