@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from viewfuse.anchor.start import graph_start, identity_start
+from viewfuse.anchor.adapt import fit_adapter
+from viewfuse.anchor.start import Start, graph_start, identity_start
 from viewfuse.anchor.sweep import (
     Encoder,
     SampleBlock,
@@ -22,6 +23,7 @@ from viewfuse.core.anchors import max_mahalanobis_anchors
 from viewfuse.core.device import check_device
 from viewfuse.core.kmeans import kmeans, nearest_center, unit_rows
 from viewfuse.core.procrustes import polar
+from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.core.simplex import project_simplex
 from viewfuse.core.weights import inverse_residual_weights
 from viewfuse.progress import stage
@@ -30,6 +32,11 @@ from viewfuse.views.convert import Widths
 
 # The objective is mostly variance that no clustering explains, so its first changes look small.
 _MIN_ITER = 10
+# Automatic anchors lie this far along the way to the clusters' centres. At the centres themselves,
+# the half of a cluster that falls short of its anchor would be blended with other anchors.
+_ANCHOR_REACH = 0.5
+# Eigenvalues of BᵀB below this share of the largest are rounding.
+_RANK_TOLERANCE = 1e-6
 
 
 class MagicSolution(NamedTuple):
@@ -52,16 +59,19 @@ def solve_magic(
     anchors: np.ndarray,
     *,
     penalty: float,
-    fixed_weights: np.ndarray | None = None,
+    weights: np.ndarray,
+    learn_weights: bool,
     max_iter: int,
     tol: float,
 ) -> MagicSolution:
     """Algorithm 1: minimise ``Σ_v γ_v² ‖X_v − B μ P_v‖² + λ‖B‖²`` by turns over P, B and γ.
 
     `start` holds BᵀX_v, of shape (K, d_v), for a first guess at B; `anchors` is μ, of shape (K, K).
+    `weights` is the first γ. Learned weights are these over each view's residual per sample.
     """
     counts, squared_norms = view_totals(blocks)
-    weights = np.full(len(counts), 1 / len(counts)) if fixed_weights is None else fixed_weights
+    # The constraint on γ is the one that the first γ meets: Σγ = 1 if the views are on a par.
+    shares = counts * weights / (counts @ weights**2)
     cross, history = start, []
     with stage("Fitting anchors", max_iter) as advance:
         while len(history) < max_iter and not _has_converged(history, tol):
@@ -72,8 +82,8 @@ def solve_magic(
             agreement = np.array([np.sum(a * b.T) for a, b in zip(cross, maps, strict=True)])
             fitted = np.sum(sums.view_grams * (anchors @ anchors.T), axis=(1, 2))
             residuals = np.maximum(squared_norms - 2 * agreement + fitted, 0)
-            if fixed_weights is None:
-                weights = inverse_residual_weights(residuals, counts)
+            if learn_weights:
+                weights = inverse_residual_weights(residuals, shares)
             history.append(weights**2 @ residuals + penalty * np.trace(sums.gram))
             advance()
     return MagicSolution(maps, encoder.weights, weights, sums.gram, np.array(history))
@@ -98,6 +108,21 @@ def _has_converged(history: Sequence[float], tol: float) -> bool:
     return len(history) >= _MIN_ITER and abs(history[-2] - history[-1]) < tol * history[-2]
 
 
+def _fitted_length(views: Sequence[ScaledMatrix], start: Start, weights: np.ndarray) -> float:
+    """The length of anchors that fits the start's groups best."""
+    unit = max_mahalanobis_anchors(start.codes.shape[1])
+    reach = [np.linalg.norm(unit.T @ start.cross(view), "nuc") for view in views]
+    counts = [view.observed[start.rows].sum() for view in views]
+    return float(weights**2 @ reach / (weights**2 @ counts)) or 1.0
+
+
+def _singular_basis(gram: np.ndarray) -> np.ndarray:
+    """The matrix that takes B to its left singular vectors, given BᵀB."""
+    squares, vectors = np.linalg.eigh(gram)
+    kept = squares > _RANK_TOLERANCE * squares[-1]
+    return (vectors[:, kept] / np.sqrt(squares[kept]))[:, ::-1].copy()
+
+
 class MAGIC(MultiViewClusterer):
     """Multi-view clustering guided by Max-Mahalanobis anchors."""
 
@@ -106,7 +131,9 @@ class MAGIC(MultiViewClusterer):
         n_clusters: int = 8,
         *,
         penalty: float = 0.0,
+        anchor_length: float | str = "auto",
         init: str = "graph",
+        adapt_views: bool = True,
         view_weights: Any = None,
         scaling: Any = "auto",
         max_iter: int = 50,
@@ -117,7 +144,9 @@ class MAGIC(MultiViewClusterer):
     ) -> None:
         self.n_clusters = n_clusters
         self.penalty = penalty
+        self.anchor_length = anchor_length
         self.init = init
+        self.adapt_views = adapt_views
         self.view_weights = view_weights
         self.scaling = scaling
         self.max_iter = max_iter
@@ -129,32 +158,48 @@ class MAGIC(MultiViewClusterer):
     @classmethod
     def as_published(cls, n_clusters: int = 8, *, penalty: float = 10, **overrides: Any) -> Self:
         """The authors' recipe: standardised features, and the first K samples as the start."""
-        preset = {"scaling": "zscore", "init": "identity", "tol": 1e-3}
+        preset = {
+            "scaling": "zscore",
+            "anchor_length": 1.0,
+            "init": "identity",
+            "adapt_views": False,
+        }
         return cls(n_clusters, penalty=penalty, **preset | overrides)
 
     def _check_settings(self) -> None:
         check_number("penalty", self.penalty, low=0)
+        check_number("anchor_length", self.anchor_length, low=0, above=True, also=["auto"])
         check_choice("init", self.init, ["graph", "identity"])
+        check_choice("adapt_views", self.adapt_views, [True, False])
         check_number("max_iter", self.max_iter, low=1, integer=True)
         check_number("tol", self.tol, low=0)
         check_device(self.device)
 
     def _fit(self, data: Views, weights: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-        views = self._scale(data)
-        if self.init == "identity":
-            start = identity_start(views, self.n_clusters)
+        views, n_anchors = self._scale(data), int(self.n_clusters)
+        if self.init == "graph":
+            start = graph_start(views, n_anchors, weights, rng)
         else:
-            start = graph_start(
-                views, self.n_clusters, np.ones(len(views)) if weights is None else weights, rng
-            )
-        self.anchors_ = max_mahalanobis_anchors(self.n_clusters)
-        blocks = split_samples(views, self.n_clusters, self.device)
+            start = identity_start(len(views), n_anchors)
+        self._adapters = []
+        if self.adapt_views:
+            seed = int(rng.integers(2**31))
+            adapted = [fit_adapter(view, start, seed) for view in views]
+            self._adapters, views = map(list, zip(*adapted, strict=True))
+        first_weights = start.support / start.support.sum() if weights is None else weights
+        length: Any = self.anchor_length
+        if length == "auto":
+            length = _ANCHOR_REACH * _fitted_length(views, start, first_weights)
+        self.anchors_ = max_mahalanobis_anchors(n_anchors, length**2)
+
+        blocks = split_samples(views, n_anchors, self.device)
         solution = solve_magic(
             blocks,
-            start,
+            [start.cross(view) for view in views],
             self.anchors_,
             penalty=self.penalty,
-            fixed_weights=weights,
+            weights=first_weights,
+            learn_weights=weights is None,
             max_iter=self.max_iter,
             tol=self.tol,
         )
@@ -162,9 +207,8 @@ class MAGIC(MultiViewClusterer):
         self.objective_history_ = solution.objective_history
         self.n_iter_ = len(solution.objective_history)
         self.memberships_ = gather_codes(blocks)
-        squares, vectors = np.linalg.eigh(solution.gram)
-        kept = squares > 1e-6 * squares[-1]
-        self._basis = (vectors[:, kept] / np.sqrt(squares[kept]))[:, ::-1]
+        del blocks
+        self._basis = _singular_basis(solution.gram)
         self.embedding_ = self._embed(self.memberships_)
         self.labels_, self._centers, _ = kmeans(self.embedding_, self.n_clusters, rng=rng)
         return solution.weights
@@ -172,6 +216,8 @@ class MAGIC(MultiViewClusterer):
     def predict_memberships(self, X: Any) -> np.ndarray:
         """The memberships of new samples, which may lack views."""
         views = self._scale_new(self._new_views(X))
+        if self._adapters:
+            views = [a.transform(view) for a, view in zip(self._adapters, views, strict=True)]
         encoder = _encoder(self._maps, self._squared_weights, self.anchors_, self.penalty)
         return encode(split_samples(views, len(self.anchors_), self.device), encoder)
 

@@ -1,38 +1,97 @@
-"""Where an anchor method starts: the sums ZᵀX of a first guess at the codes Z."""
+"""Where an anchor method starts: a first grouping of a few samples."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from viewfuse.anchor.support import view_support
+from viewfuse.blocks import map_blocks, row_blocks
 from viewfuse.core.graphs import neighbor_graph
 from viewfuse.core.kmeans import kmeans, unit_rows
 from viewfuse.core.neighbors import top_k
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.core.spectral import spectral_embedding
 
+# The graph is quadratic in its samples, so their number does not grow with the data.
+_MIN_SAMPLES = 2000
+_SAMPLES_PER_GROUP = 20
+_MAX_NEIGHBORS = 30
 
-def identity_start(views: Sequence[ScaledMatrix], n_anchors: int) -> list[np.ndarray]:
+
+class Start(NamedTuple):
+    """Some rows, their one-hot codes, and each view's support from the others, from 0.1 to 1."""
+
+    rows: np.ndarray
+    codes: np.ndarray
+    support: np.ndarray
+
+    def cross(self, view: ScaledMatrix) -> np.ndarray:
+        """ZᵀX, where the codes Z of all other rows are zero."""
+        return view[self.rows].tdot(self.codes.astype(view.dtype)).astype(np.float64)
+
+
+def identity_start(n_views: int, n_anchors: int) -> Start:
     """The papers' start, Z = I: each of the first samples stands for one anchor."""
-    return [view[:n_anchors].toarray() for view in views]
+    return Start(np.arange(n_anchors), np.eye(n_anchors), np.ones(n_views))
 
 
 def graph_start(
-    views: Sequence[ScaledMatrix], n_anchors: int, weights: np.ndarray, rng: np.random.Generator
-) -> list[np.ndarray]:
-    """Spectral clusters of the neighbour graph of a bounded number of samples."""
-    seed = rng.integers(2**31)
-    key = sum(
-        x.dot(np.random.default_rng(seed).normal(size=(x.shape[1], 1)).astype(x.dtype))[:, 0]
-        for x in views
-    )
-    rows = np.argsort(key * 10 % 1)[: max(2000, 10 * n_anchors)]
+    views: Sequence[ScaledMatrix],
+    n_anchors: int,
+    weights: np.ndarray | None,
+    rng: np.random.Generator,
+) -> Start:
+    """Spectral clusters of the neighbour graph of a bounded subset, whatever the rows' order.
+
+    The views count by the square of `weights`, or, without those, of their support.
+    """
+    rows = distinct_subset(views, max(_MIN_SAMPLES, _SAMPLES_PER_GROUP * n_anchors), rng)
     views = [view[rows] for view in views]
-    similar = sum(w**2 * x.inner(x) for w, x in zip(weights, views, strict=True))
-    similar -= similar.diagonal() / 2
-    np.fill_diagonal(similar, -np.inf)
-    k = int(np.clip(len(rows) // n_anchors, 1, 30))
-    graph = neighbor_graph(top_k(similar, min(k, len(rows) - 1))[0])
+    support = np.ones(len(views))
+    if len(rows) <= n_anchors:
+        return Start(rows, np.eye(len(rows), n_anchors), support)
+    k = min(len(rows) // n_anchors, len(rows) // 3 + 1, _MAX_NEIGHBORS)
+    if weights is None:
+        weights = support = view_support(views, n_anchors, k, rng)
+    graph = neighbor_graph(_joint_neighbors(views, weights**2, k))
     spectrum = spectral_embedding(graph, n_anchors, rng=rng, pieces=connected_components(graph)[1])
-    labels = kmeans(unit_rows(spectrum.vectors), n_anchors, rng=rng).labels
-    return [view.tdot(np.eye(n_anchors, dtype=view.dtype)[labels]) for view in views]
+    groups = kmeans(unit_rows(spectrum.vectors), n_anchors, rng=rng).labels
+    return Start(rows, np.eye(n_anchors)[groups], support)
+
+
+def distinct_subset(
+    views: Sequence[ScaledMatrix], size: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Up to `size` rows, no two alike, drawn by their values rather than by their positions."""
+    seed = rng.integers(2**31)
+    keys = np.zeros((views[0].shape[0], 2))
+    for view in views:
+        # Every view starts from the same seed, so the order of the views does not matter either.
+        directions = np.random.default_rng(seed).normal(size=(view.shape[1], 2))
+        keys += view.dot(directions.astype(view.dtype))
+    keys /= keys.std() or 1.0
+    # The phase of a fast wave is as good as random, yet rounding hardly moves it.
+    order = np.argsort((10 * keys[:, 0] + 0.5) % 1, kind="stable")
+    # Copies of one row would be each other's only neighbours, and take a cluster for themselves.
+    is_new = np.abs(np.diff(keys[order], axis=0, prepend=np.inf)).max(axis=1) > 1e-4
+    return order[is_new][:size]
+
+
+def _joint_neighbors(views: Sequence[ScaledMatrix], weights: np.ndarray, k: int) -> np.ndarray:
+    """Neighbours by the weighted sum of the views' squared distances."""
+    n_samples = views[0].shape[0]
+    # A sample that lacks a view is as far from the others in it as a typical sample would be.
+    typical = [x.squared_norms.sum() / max(x.observed.sum(), 1) for x in views]
+    norms = [np.where(x.observed, x.squared_norms, t) for x, t in zip(views, typical, strict=True)]
+    offsets = -0.5 * weights @ np.array(norms)
+
+    def nearest(rows: slice) -> np.ndarray:
+        scores = np.tile(offsets, (rows.stop - rows.start, 1))
+        for view, weight in zip(views, weights, strict=True):
+            scores += float(weight) * view[rows].inner(view)
+        np.fill_diagonal(scores[:, rows], -np.inf)
+        return top_k(scores, k)[0]
+
+    return np.concatenate(map_blocks(nearest, row_blocks(n_samples, n_samples, 1 << 19)))

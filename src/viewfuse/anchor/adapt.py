@@ -1,0 +1,86 @@
+"""Make a view fit anchors that form a regular simplex.
+
+Such anchors span K − 1 dimensions and have their mean at the origin. In a view of fewer columns
+they collapse onto each other, and clusters merge. In a view centred on its samples, a large cluster
+lies near the origin, between the anchors, and is split among them.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from viewfuse.anchor.start import Start
+from viewfuse.blocks import map_blocks, row_blocks
+from viewfuse.core.graphs import inverse
+from viewfuse.core.scaled import ScaledMatrix
+
+_MIN_WAVES = 32
+# In units of the view's spread. Two typical samples then have a similarity of about 0.1.
+_FREQUENCY = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Adapter:
+    """Random Fourier features if the view is narrow (`frequencies` is not None), then a shift."""
+
+    frequencies: np.ndarray | None
+    amplitude: float
+    shift: np.ndarray
+
+    def transform(self, view: ScaledMatrix) -> ScaledMatrix:
+        """Adapt new samples of the view."""
+        if self.frequencies is not None:
+            view = _amplified(_waves(view, self.frequencies), self.amplitude)
+        return _shifted(view, self.shift)
+
+
+def fit_adapter(view: ScaledMatrix, start: Start, seed: int) -> tuple[Adapter, ScaledMatrix]:
+    """Widen a view that is too narrow, and centre it among the centres of the start's groups."""
+    n_anchors, n_features = start.codes.shape[1], view.shape[1]
+    frequencies, amplitude = None, 1.0
+    if n_features < n_anchors - 1:
+        spread = _spread(view)
+        shape = (n_features, max(n_anchors, _MIN_WAVES))
+        frequencies = np.random.default_rng(seed).normal(0, _FREQUENCY / spread, shape)
+        waves = _waves(view, frequencies)
+        amplitude = spread / _spread(waves)
+        view = _amplified(waves, amplitude)
+    per_member = inverse(view.observed[start.rows] @ start.codes)
+    # The shift comes before the rows are scaled, so each row moves by it times its own scale.
+    movement = per_member @ (view.row_scale[start.rows] @ start.codes)
+    shift = per_member @ start.cross(view) / (movement or 1.0)
+    return Adapter(frequencies, amplitude, shift), _shifted(view, shift)
+
+
+def _spread(view: ScaledMatrix) -> float:
+    """The root mean square distance of the samples from their mean."""
+    count = view.observed.sum()
+    mean = view.tdot(np.ones((view.shape[0], 1), view.dtype))[0] / count
+    variance = view.squared_norms.sum(dtype=np.float64) / count - mean @ mean
+    return float(np.sqrt(variance)) if variance > 0 else 1.0
+
+
+def _waves(view: ScaledMatrix, frequencies: np.ndarray) -> ScaledMatrix:
+    n_waves = frequencies.shape[1]
+    waves = np.empty((view.shape[0], 2 * n_waves), view.dtype)
+
+    def fill(rows: slice) -> None:
+        phases = view[rows].dot(frequencies.astype(view.dtype))
+        np.cos(phases, out=waves[rows, :n_waves])
+        np.sin(phases, out=waves[rows, n_waves:])
+
+    map_blocks(fill, row_blocks(*waves.shape))
+    return ScaledMatrix.plain(waves, view.observed)
+
+
+def _amplified(view: ScaledMatrix, factor: float) -> ScaledMatrix:
+    norms = view.squared_norms * factor**2
+    return replace(view, column_scale=view.column_scale * factor, squared_norms=norms)
+
+
+def _shifted(view: ScaledMatrix, shift: np.ndarray) -> ScaledMatrix:
+    shift = shift.astype(view.dtype)
+    along = view.dot(shift[:, None])[:, 0]
+    norms = view.squared_norms + view.row_scale * (view.row_scale * (shift @ shift) - 2 * along)
+    center = view.center + shift * inverse(view.column_scale)
+    return replace(view, center=center, squared_norms=norms)

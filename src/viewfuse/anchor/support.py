@@ -1,0 +1,70 @@
+"""Which views hold more than noise.
+
+A residual cannot tell: noise in a few columns is easier to fit than signal in many.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from viewfuse.core.components import principal_components
+from viewfuse.core.graphs import neighbor_graph
+from viewfuse.core.kmeans import kmeans
+from viewfuse.core.neighbors import nearest_neighbors
+from viewfuse.core.scaled import ScaledMatrix
+
+# Evidence, in standard deviations, that chance may give and that is beyond doubt.
+_CHANCE, _CERTAIN = 4.0, 12.0
+_LEAST_SUPPORT = 0.1
+
+
+def view_support(
+    views: Sequence[ScaledMatrix], n_clusters: int, n_neighbors: int, rng: np.random.Generator
+) -> np.ndarray:
+    """From 0.1 to 1 for each view of a few thousand samples. The best supported view has 1.
+
+    A view is supported if it shares neighbours with another view. Where no two views do, as when
+    one of only two is noise, it is supported if it has clusters of its own.
+    """
+    if len(views) == 1:
+        return np.ones(1)
+    evidence = _shared_neighbors(views, n_neighbors)
+    if evidence.max() < _CHANCE:
+        seed = rng.integers(2**31)
+        evidence = np.array(
+            [_clumping(x[x.observed], n_clusters, np.random.default_rng(seed)) for x in views]
+        )
+    support = np.interp(evidence, [_CHANCE, _CERTAIN], [_LEAST_SUPPORT, 1])
+    return support / support.max()
+
+
+def _shared_neighbors(views: Sequence[ScaledMatrix], n_neighbors: int) -> np.ndarray:
+    """For each view, the largest excess over chance of the links that it shares with another."""
+    graphs = [
+        neighbor_graph(nearest_neighbors(x[x.observed], n_neighbors).indices, observed=x.observed)
+        for x in views
+    ]
+    evidence = np.zeros(len(views))
+    for u, v in combinations(range(len(views)), 2):
+        both = np.flatnonzero(views[u].observed & views[v].observed)
+        first, second = (graphs[w][both][:, both] for w in (u, v))
+        expected = first.nnz * second.nnz / max(len(both) * (len(both) - 1), 1)
+        # Every link is stored twice, which doubles the variance of a count.
+        excess = (first.multiply(second).nnz - expected) / np.sqrt(2 * expected + 1)
+        evidence[[u, v]] = np.maximum(evidence[[u, v]], excess)
+    return evidence
+
+
+def _clumping(view: ScaledMatrix, n_clusters: int, rng: np.random.Generator) -> float:
+    """How much better k-means fits the leading components than a Gaussian of the same spread."""
+    n_samples = view.shape[0]
+    if n_samples <= n_clusters:
+        return 0.0
+    points = view.dot(principal_components(view, max(n_clusters - 1, 1), rng=rng).axes)
+    cloud = rng.normal(size=points.shape)
+    cloud *= points.std(axis=0) / cloud.std(axis=0)
+    found, chance = (kmeans(x, n_clusters, rng=rng, n_init=3).inertia for x in (points, cloud))
+    # Bounded stretches of noise also beat a Gaussian, but only clusters halve its inertia.
+    gain = 1 - found / chance if chance else 0.0
+    return gain * min(np.sqrt(n_samples), 2 * _CERTAIN)
