@@ -8,6 +8,8 @@ from sklearn import datasets
 from viewfuse.views import View, Views, make_view
 
 _SIDE = 8
+# A pixel with this share of the most ink is inside the stroke.
+_FULL_STOP = 0.5
 _DIRECTIONS = ("right", "down-right", "down", "down-left", "left", "up-left", "up", "up-right")
 _QUARTERS = ("top left", "top right", "bottom left", "bottom right")
 
@@ -57,6 +59,7 @@ def _outline(images: np.ndarray) -> View:
         "bottom of column": columns[:, :, ::-1],
     }
     # Faint ink stops only part of the way, which gives distances finer than a pixel.
-    gaps = [(1 - np.maximum.accumulate(lines, axis=2)).sum(axis=2) for lines in sides.values()]
+    stopped = [np.maximum.accumulate(lines, axis=2) / _FULL_STOP for lines in sides.values()]
+    gaps = [np.maximum(1 - share, 0).sum(axis=2) for share in stopped]
     names = [f"gap at {side} {i}" for side, i in product(sides, range(1, _SIDE + 1))]
     return make_view("outline", np.hstack(gaps), feature_names=names)

@@ -1,5 +1,6 @@
 """The public benchmark sets, by name."""
 
+import hashlib
 import os
 import re
 from pathlib import Path
@@ -54,7 +55,14 @@ def _local_copy(source: catalog.Source) -> Path | None:
         return None
     root = Path(folder).expanduser()
     places = (root / source.file, root / Path(source.file).name)
-    return next((path for path in places if path.is_file()), None)
+    path = next((place for place in places if place.is_file()), None)
+    # Several different files go by names such as Cora.mat.
+    if path is not None and hashlib.sha256(path.read_bytes()).hexdigest() != source.sha256:
+        raise InputError(
+            f"{path} is not the published file of that name: its checksum differs. Move it away "
+            "to have the right one downloaded, or open it with viewfuse.read."
+        )
+    return path
 
 
 def _download(source: catalog.Source) -> Path:

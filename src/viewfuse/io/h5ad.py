@@ -28,33 +28,33 @@ def read_h5ad(path: Path, options: ReadOptions) -> Contents:
     """Read `X` or a layer, with a view for each feature type, and labels from `obs`."""
     data = load_checked(path, "anndata", "read_h5ad")
     notes: list[str] = []
-    others = matrices_of(data, path)
-    layer = for_view(options.layer, path.stem)
+    parts = matrices_of(data, path)
+    layer = for_view(options.layer, path.stem) or "X"
     main = {}
-    if layer is not None or "X" in others:
-        values, features = pick_layer(others, layer or "X", str(path))
-        del others[layer or "X"]
-        types = None
-        if features is data.var_names:
-            types = data.var.get("feature_types", data.var.get("feature_type"))
-            # CELLxGENE uses the same column for gene biotypes, which are not assays.
-            if types is not None and "protein_coding" in set(types):
-                types = None
+    if layer != "X" or "X" in parts:
+        values, features = pick_layer(parts, layer, str(path))
+        types = _feature_types(data.var) if features is data.var_names else None
         main = split_by_type(path.stem, values, features, types)
-        for name in main.keys() & (options.layer if isinstance(options.layer, dict) else {}).keys():
-            if name != path.stem:
-                raise InputError(
-                    f"{path}: {name!r} is part of one matrix, so it cannot have a layer of its "
-                    f"own. Give one for the file, with {spelled('layer', 'NAME')}."
-                )
-        if (layer or "X") in (options.select or ()):
-            others[layer or "X"] = values, features
-    parts = {**others, **main}
+        if layer not in (options.select or ()):
+            del parts[layer]
+    for name in main:
+        if for_view(options.layer, name) not in (None, layer):
+            raise InputError(
+                f"{path}: {name!r} is part of one matrix, so it cannot have a layer of its own. "
+                f"Give one for the whole file, with {spelled('layer', 'NAME')}."
+            )
+    parts |= main
     views = [
         cell_view(name, *parts[name], data.obs_names, path)
         for name in keep_selected(list(parts), list(main), path, options, notes)
     ]
     return Contents(views, labels_from_obs(dict(data.obs.items()), path, options, notes), notes)
+
+
+def _feature_types(var: pd.DataFrame) -> pd.Series | None:
+    types = var.get("feature_types", var.get("feature_type"))
+    # Some archives use the same column for gene biotypes, which are not assays.
+    return None if types is None or "protein_coding" in set(types) else types
 
 
 def load_checked(path: Path, package: str, function: str) -> Any:

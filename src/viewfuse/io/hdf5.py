@@ -6,16 +6,17 @@ from typing import Any
 import h5py
 
 from viewfuse.errors import InputError
-from viewfuse.io.limits import check_nesting, check_shape, check_unpacked
+from viewfuse.io.limits import check_nesting, check_shape, check_unpacked, damaged
 
 
 class Guard:
-    """Counts what is reached in one file. An object that is reached twice counts twice."""
+    """Counts what is reached in one file. A dataset that is reached twice counts twice."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.n_items = 0
         self.n_bytes = 0
+        self._containers: set[Any] = set()
 
     def member(self, group: h5py.Group, name: str) -> Any:
         """Open a member of a group, unless it is a link, which could lead out of the file."""
@@ -27,6 +28,11 @@ class Guard:
         """Count one group or dataset, before it is read."""
         self.n_items += 1
         check_nesting(self.path, depth, self.n_items)
+        if isinstance(node, h5py.Group) or h5py.check_ref_dtype(node.dtype):
+            # A few containers that each hold the next one twice would unfold without end.
+            if node.id in self._containers:
+                raise damaged(self.path, "HDF5", f"its nesting reaches {node.name!r} twice")
+            self._containers.add(node.id)
         if isinstance(node, h5py.Dataset):
             if node.external or node.is_virtual:
                 raise self._points_elsewhere(node.name)

@@ -73,8 +73,15 @@ def _block(values: Any, start: int) -> np.ndarray:
 
 
 def _one_cell(cells: dict[str, list[Variable]], n_samples: int, reading: Reading) -> list[Variable]:
+    rivals = [
+        cell
+        for cell in cells.values()
+        if not any(
+            _are_folds(cell, len(other), n_samples) for other in cells.values() if other is not cell
+        )
+    ]
     distinct: list[list[Variable]] = []
-    for cell in sorted(cells.values(), key=len, reverse=True):
+    for cell in sorted(rivals or cells.values(), key=len, reverse=True):
         seen = [v for members in distinct for v in members]
         if not all(any(same_values(v, other, n_samples) for other in seen) for v in cell):
             distinct.append(cell)
@@ -85,6 +92,11 @@ def _one_cell(cells: dict[str, list[Variable]], n_samples: int, reading: Reading
             f"Name one or more with {spelled('select', best[0][0].cell)}."
         )
     return best[0]
+
+
+def _are_folds(cell: Sequence[Variable], n_views: int, n_samples: int) -> bool:
+    """Whether a cell holds alternative masks, or random orders, with a column for each view."""
+    return all(v.is_whole and by_sample(v, n_samples).shape[1] == n_views for v in cell)
 
 
 def _is_shuffle(variable: Variable, n_samples: int) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from viewfuse.io.options import spelled
-from viewfuse.io.variables.bag import Reading, Variable, by_cell, by_sample, dense, names_of
+from viewfuse.io.variables.bag import Reading, Variable, by_sample, dense, names_of
 
 # Consulted only where structure leaves a tie.
 _USUAL_NAME = re.compile(
@@ -74,10 +74,10 @@ def as_classes(variable: Variable, n_samples: int) -> np.ndarray | None:
 def find_labels(variables: Sequence[Variable], n_samples: int, reading: Reading) -> Labels:
     """Pick the known classes from the variables that nothing else has claimed."""
     decoded = {v: values for v in variables if (values := as_classes(v, n_samples)) is not None}
-    # Among real views in a cell, a column of whole numbers is one more view, unless the file has
-    # no other labels: clustering on the labels is the worse mistake.
-    mixed = [cell for cell in by_cell(variables).values() if not all(v in decoded for v in cell)]
-    inside = [v for cell in mixed for v in cell if v in decoded]
+    # Among real views in a cell or a numbered series, a column of whole numbers is one more view,
+    # unless the file has no other labels: clustering on the labels is the worse mistake.
+    series = {v.cell or v.stem for v in variables if v.is_matrix and v not in decoded}
+    inside = [v for v in decoded if (v.cell or v.stem) in series and not has_usual_name(v)]
     candidates = [v for v in decoded if v not in inside]
     candidates = candidates or [v for v in inside if v.vector is not None]
 

@@ -78,8 +78,7 @@ def blank_rows(values: Any) -> np.ndarray:
 def confirmed(mask: Mask, blank: np.ndarray) -> np.ndarray | None:
     """Who has which view, if the rows that the mask marks, or those it does not, are blank."""
     for observed in (mask.marks, ~mask.marks):
-        lacking = ~observed
-        if lacking.any() and observed.any(axis=0).all() and blank[lacking].all():
+        if observed.any(axis=0).all() and blank[~observed].all():
             return observed
     return None
 

@@ -50,8 +50,10 @@ def _join_samples(variables: list[Variable], lengths: set[int], reading: Reading
 
 
 def _split_stack(variable: Variable, sizes: set[int], reading: Reading) -> list[Variable]:
-    shape = variable.shape
-    if len(shape) < 3 or variable.is_text:
+    if len(variable.shape) < 3 or variable.is_text:
+        return [variable]
+    variable = replace(variable, value=variable.value.squeeze())
+    if len(shape := variable.shape) < 3:
         return [variable]
     axes = [axis for axis, size in enumerate(shape) if size in sizes]
     short, middle, *_ = sorted(shape)
@@ -77,7 +79,8 @@ def _fill_entries(variables: list[Variable], reading: Reading) -> list[Variable]
     sizes = {size for v in others for size in v.shape}
     # With as many rows as something else, it is an ordinary table of few columns.
     lists = {v: entries for v, entries in lists.items() if len(entries) not in sizes}
-    if not lists:
+    # With nothing to compare with, only their order tells entries from small whole numbers.
+    if not lists or not (others or all(map(_is_sorted, lists.values()))):
         return variables
     first = int(all(entries[:, :2].min() > 0 for entries in lists.values()))
     if not reading.matlab and not sizes & {int(e[:, 0].max()) for e in lists.values()}:
@@ -123,6 +126,10 @@ def _entries(variable: Variable) -> np.ndarray | None:
     if not listing or pd.DataFrame(places).duplicated().any():
         return None
     return entries.astype(np.result_type(entries.dtype, np.float32), copy=False)
+
+
+def _is_sorted(entries: np.ndarray) -> bool:
+    return bool((np.diff(entries[:, :2], axis=0) >= 0).all(axis=0).any())
 
 
 def _shape_among(sizes: set[int], n_rows: int, n_columns: int) -> tuple[int, int] | None:
