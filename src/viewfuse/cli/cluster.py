@@ -1,0 +1,55 @@
+"""`viewfuse cluster`."""
+
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from viewfuse.cli.flags import GUESS, Device, Files, Reading
+from viewfuse.cli.output import DEFAULT_OUTPUT, Output
+from viewfuse.cli.values import parse_n_clusters, parse_settings
+from viewfuse.methods import METHODS
+
+DEFAULT_METHOD = next(iter(METHODS))
+
+
+def cluster(
+    *files: Files,
+    n_clusters: Annotated[str | None, Parameter(name=["--clusters", "-k"])] = None,
+    method: str = DEFAULT_METHOD,
+    as_published: Annotated[bool, Parameter(show_default=False)] = False,
+    settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
+    device: Device = None,
+    output: Output = DEFAULT_OUTPUT,
+    reading: Reading = GUESS,
+) -> None:
+    """Cluster the samples in your files.
+
+    Writes labels.csv, the embedding, summary.json and model.vf. Without -o they go to a new
+    folder, viewfuse-results. Example:
+
+        viewfuse cluster rna.csv methylation.csv -k 4 -o results
+
+    Parameters
+    ----------
+    n_clusters
+        The number of clusters, or auto, which is the default for methods that can choose it.
+    method
+        One of those that `viewfuse methods` lists.
+    as_published
+        Use the recipe of the method's paper in place of our defaults.
+    settings
+        A parameter of the method, as NAME=VALUE, NAME=A,B,C or NAME.VIEW=VALUE. Repeatable.
+    seed
+        Runs with the same seed give the same result.
+    """
+    k, parameters = parse_n_clusters(n_clusters), parse_settings(settings or [])
+
+    from viewfuse.workflow import run
+    from viewfuse.workflow.configure import make_estimator
+
+    model = make_estimator(
+        method, k, settings=parameters, as_published=as_published, seed=seed, device=device
+    )
+    source = reading.source(files)
+    output.deliver(lambda: run.cluster(model, source), source.files)

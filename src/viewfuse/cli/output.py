@@ -1,0 +1,129 @@
+"""Where a result goes, and the short summary after a run."""
+
+import io
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from viewfuse.cli.flags import OUTPUT, Json
+from viewfuse.cli.terminal import aligned, printable, reporting, tell
+from viewfuse.errors import InputError
+
+if TYPE_CHECKING:
+    from viewfuse.workflow.result import Result
+
+_MAX_LISTED = 12
+_SCORES = {"accuracy": "ACC", "nmi": "NMI", "ari": "ARI", "purity": "purity", "f_score": "F-score"}
+
+
+@Parameter(name="*", group=OUTPUT, show_default=False)
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    """The flags that say what becomes of a result.
+
+    Parameters
+    ----------
+    output
+        The folder for the results, or - to print the labels as CSV and write no file.
+    overwrite
+        Replace an earlier result in that folder. Other files are never touched.
+    quiet
+        Print no summary and no progress, only warnings and errors.
+    """
+
+    output: Annotated[str | None, Parameter(name=["--output", "-o"], allow_leading_hyphen=True)] = (
+        None
+    )
+    overwrite: bool = False
+    json: Json = False
+    quiet: Annotated[bool, Parameter(name=["--quiet", "-q"])] = False
+
+    def deliver(
+        self, run: Callable[[], "Result"], inputs: Sequence[Path] = (), *, keep: bool = True
+    ) -> None:
+        """Check the destination, run, then write and print. `keep` writes even without -o."""
+        from viewfuse.io.plain import to_json, write_csv
+        from viewfuse.io.results import check_directory, unused_directory
+
+        directory = self._directory()
+        unnamed = self.output is None and keep
+        if directory or unnamed:
+            place = directory or unused_directory()
+            check_directory(place, overwrite=self.overwrite, inputs=inputs)
+        with reporting(quiet=self.quiet):
+            result = run()
+            # Named only now, since another run may have taken the name in the meantime.
+            directory = unused_directory() if unnamed else directory
+            summary = result.summary
+            if directory:
+                summary = result.write(directory, overwrite=self.overwrite and not unnamed)
+
+        if self.output == "-":
+            if isinstance(sys.stdout, io.TextIOWrapper):
+                sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+            write_csv(result.labels, sys.stdout)
+            if not self.quiet:
+                tell("\n".join(_findings(summary)))
+        elif self.json:
+            print(to_json(summary | {"directory": directory}))
+        elif not self.quiet:
+            saved = "Nothing was written; add -o DIR to keep the results."
+            if directory:
+                saved = f"Results in {directory}: {', '.join(summary['files'])}"
+            print(printable("\n".join([*_findings(summary), "", saved])))
+
+    def _directory(self) -> Path | None:
+        if self.output == "-" and self.json:
+            raise InputError("-o - and --json both need standard output. Leave one of them out.")
+        if self.output in (None, "-"):
+            return None
+        if not self.output or self.output.startswith("-"):
+            raise InputError(f"-o needs the name of a folder, not {self.output!r}.")
+        return Path(self.output).expanduser()
+
+
+DEFAULT_OUTPUT = Output()
+
+
+def _findings(summary: dict[str, Any]) -> list[str]:
+    method, n_clusters = summary["method"], summary["n_clusters"]
+    samples = f"{summary['n_samples']:,} sample{'s' * (summary['n_samples'] != 1)}"
+    clusters = f"{n_clusters:,} cluster{'s' * (n_clusters != 1)}"
+    seconds = f"({summary['seconds']:.1f} s)"
+    if summary.get("no_structure"):
+        headline = (
+            f"{method} found no structure in {samples} {seconds}: the data gives no evidence of "
+            "separate groups, so all samples are in one cluster. To split them anyway, give -k."
+        )
+    elif summary["command"] == "predict":
+        headline = f"Assigned {samples} to the {clusters} of the {method} model {seconds}."
+    else:
+        chosen = ", a number that it chose," if summary["settings"]["n_clusters"] == "auto" else ""
+        headline = f"{method} found {clusters}{chosen} in {samples} {seconds}."
+
+    rows = [("Cluster sizes", _listed(summary["cluster_sizes"], "{:,}"))]
+    if n_clusters > 1 and "stability" in summary:
+        rows.append(("Stability", _listed(summary["stability"], "{:.2f}")))
+    if summary["command"] == "cluster":
+        weights = sorted(summary["view_weights"].items(), key=lambda pair: -pair[1])
+        shown = [f"{name} {weight:.2f}" for name, weight in weights[:_MAX_LISTED]]
+        rows.append(("View weights", ", ".join(shown + ["..."] * (len(weights) > len(shown)))))
+    if scores := summary["scores"]:
+        text = ", ".join(f"{short} {scores[name]:.3f}" for name, short in _SCORES.items())
+        labelled = f"{summary['n_labelled']:,} labelled samples in {summary['n_classes']:,} classes"
+        rows += [("Scores", text), ("", f"against {labelled}")]
+    if unseen := set(summary["notes"]) - set(summary["warnings"]):
+        rows.append(
+            ("Notes", f"{len(unseen)} on how the input was read; --json or inspect lists them")
+        )
+    return [headline, *(f"  {line}" for line in aligned(rows))]
+
+
+def _listed(values: Sequence[float], style: str) -> str:
+    if len(values) > _MAX_LISTED:
+        return f"from {style.format(min(values))} to {style.format(max(values))}"
+    return "  ".join(style.format(value) for value in values)

@@ -1,0 +1,79 @@
+"""The text of flags as Python values."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from viewfuse.errors import InputError
+
+_WORDS = {"true": True, "false": False, "null": None, "none": "none"}
+
+
+def parse_n_clusters(text: str | None) -> int | str | None:
+    """The value of -k."""
+    if text is None or text.lower() == "auto":
+        return text and "auto"
+    if not re.fullmatch(r"[0-9]{1,12}", text) or int(text) < 1:
+        raise InputError(f"-k must be a whole number of at least 1, or auto, not {text!r}.")
+    return int(text)
+
+
+def parse_settings(assignments: Sequence[str]) -> dict[str, Any]:
+    """The values of --set.
+
+    >>> parse_settings(["tol=1e-3", "view_weights=2,1", "scaling.rna=tfidf"])
+    {'tol': 0.001, 'view_weights': [2, 1], 'scaling': {'rna': 'tfidf'}}
+    """
+    settings: dict[str, Any] = {}
+    for assignment in assignments:
+        key, _, text = assignment.partition("=")
+        name, dot, view = key.strip().partition(".")
+        name = name.replace("-", "_")
+        if not name or not text.strip() or (dot and not view):
+            raise InputError(
+                f"--set {assignment!r} is not of the form NAME=VALUE or NAME.VIEW=VALUE."
+            )
+        earlier = settings.get(name, {})
+        if name in settings and not (view and isinstance(earlier, dict) and view not in earlier):
+            raise InputError(f"--set gives {name} twice. Give one value, or one for each view.")
+        value = {view: _typed(text)} if view else _typed(text)
+        items = value.values() if isinstance(value, dict) else value
+        if isinstance(value, dict | list) and any(isinstance(x, dict | list) for x in items):
+            raise InputError(f"--set {assignment!r} is not a flat list, or one value for a view.")
+        settings[name] = earlier | value if view else value
+    return settings
+
+
+def _typed(text: str) -> Any:
+    text = text.strip()
+    if text.startswith(("[", "{")):
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise InputError(
+                f"The value {text!r} is not JSON ({error}). Write a list as 1,2,3 and a value for "
+                "one view as NAME.VIEW=VALUE."
+            ) from error
+    if "," in text:
+        return [_typed(item) for item in text.removesuffix(",").split(",")]
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text)
+    return _WORDS.get(text.lower(), text)
+
+
+def parse_per_view(flag: str, values: Sequence[str]) -> str | dict[str, str]:
+    """One VALUE for all views, or any number of VIEW=VALUE.
+
+    >>> parse_per_view("--layer", ["counts"]), parse_per_view("--layer", ["rna=counts"])
+    ('counts', {'rna': 'counts'})
+    """
+    matches = (re.fullmatch("(.+?)=(.+)", value) for value in values)
+    by_view = {match[1]: match[2] for match in matches if match}
+    if len(values) == 1 and not by_view:
+        return values[0]
+    if len(by_view) < len(values):
+        raise InputError(f"Give {flag} once for all views, or once for each as VIEW=VALUE.")
+    return by_view

@@ -1,0 +1,82 @@
+"""JSON-ready accounts of the data, the files and the software behind a result."""
+
+import hashlib
+import platform
+import sys
+from collections.abc import Iterable
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from viewfuse import __version__
+from viewfuse.blocks import row_blocks
+from viewfuse.views import View, Views
+
+_EXAMPLES = 3
+
+
+def describe_data(data: Views) -> dict[str, Any]:
+    """What was understood of the input: the output of `viewfuse inspect --json`."""
+    known = pd.Series([] if data.labels is None else data.labels).dropna()
+    return {
+        "n_samples": data.n_samples,
+        "first_sample_ids": data.sample_ids[:_EXAMPLES].tolist() if data.has_ids else None,
+        "n_classes": known.nunique() or None,
+        "n_labelled": len(known),
+        "views": [_describe_view(view) for view in data.views],
+        "notes": list(data.notes),
+    }
+
+
+def _describe_view(view: View) -> dict[str, Any]:
+    values: Any = view.values
+    n_missing = int(np.sum(~view.observed))
+    if sparse.issparse(values):
+        n_cells = int(np.isnan(values.data).sum())
+    else:
+        n_cells = sum(int(np.isnan(values[rows]).sum()) for rows in row_blocks(*values.shape))
+        n_cells -= n_missing * view.n_features
+    names = view.feature_names
+    named = names is not None and names.dtype == object
+    return {
+        "name": view.name,
+        "n_features": view.n_features,
+        "kind": view.kind,
+        "n_missing": n_missing,
+        "n_missing_cells": n_cells,
+        "first_features": names[:_EXAMPLES].tolist() if names is not None and named else None,
+        "source": view.source,
+    }
+
+
+def checksums(paths: Iterable[Path]) -> list[dict[str, Any]]:
+    """The size and SHA-256 of each file, and of the files directly inside each folder."""
+    files: dict[Path, None] = {}
+    for path in paths:
+        inside = (item for item in path.iterdir() if not item.name.startswith("."))
+        files |= dict.fromkeys(sorted(inside) if path.is_dir() else [path])
+    return [_checksum(file) for file in files if file.is_file()]
+
+
+def _checksum(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+    except PermissionError:  # it lies in an input folder, but cannot have been read either
+        digest = None
+    return {"path": str(path), "bytes": path.stat().st_size, "sha256": digest}
+
+
+def versions() -> dict[str, str]:
+    """The releases that decide a result."""
+    packages = ["numpy", "scipy", "scikit-learn", "pandas"]
+    packages += ["torch"] if sys.modules.get("torch") else []
+    return {
+        "viewfuse": __version__,
+        "python": platform.python_version(),
+        **{name: metadata.version(name) for name in packages},
+    }

@@ -1,0 +1,195 @@
+"""Cluster files, or assign their samples to a saved model's clusters, and keep the record."""
+
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from viewfuse import metrics
+from viewfuse.errors import InputError, examples, warn
+from viewfuse.io import read
+from viewfuse.io.options import ReadOptions
+from viewfuse.progress import stage
+from viewfuse.views import Views
+from viewfuse.workflow.describe import checksums, describe_data, versions
+from viewfuse.workflow.models import load
+from viewfuse.workflow.result import Result
+
+# New samples are read as the fitted ones were. Only their labels and which of them to keep are
+# matters of their own, and the model already knows each view's kind.
+_REUSED = {option.name for option in fields(ReadOptions)} - {"label_column"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """The files of a run, and the keywords of `viewfuse.read` that were given for them."""
+
+    paths: tuple[Path, ...] = ()
+    options: dict[str, Any] = field(default_factory=dict)
+    reader: Callable[..., Views] = read
+
+    @property
+    def files(self) -> list[Path]:
+        """The paths, and the file of labels if there is one."""
+        labels = self.options.get("labels")
+        paths = [*self.paths, *([] if labels is None else [Path(labels)])]
+        return [path.expanduser() for path in paths]
+
+    def read(self) -> Views:
+        with stage("Reading"):
+            return self.reader(*self.paths, **self.options)
+
+
+def cluster(model: Any, source: Source) -> Result:
+    """Fit `model` on the source. Its labels, if it has any, serve only to score the result."""
+    with recorded_warnings() as heard:
+        data = source.read()
+        inputs = _checksums(source, data)
+        start = time.perf_counter()
+        with stage(f"Clustering with {type(model).__name__}"):
+            model.fit(data.with_labels(None))
+        seconds = time.perf_counter() - start
+    model._read_options = {name: value for name, value in source.options.items() if name in _REUSED}
+
+    labels = pd.DataFrame({"sample": model.sample_ids_, "cluster": model.labels_})
+    if getattr(model, "confidence_", None) is not None:
+        labels["confidence"] = model.confidence_
+    findings = {
+        name: getattr(model, f"{name}_")
+        for name in ("stability", "choices", "scaling", "n_iter")
+        if getattr(model, f"{name}_", None) is not None
+    }
+    findings["no_structure"] = model.n_clusters == "auto" and model.n_clusters_ == 1
+    summary = _summary("cluster", model, data, model.labels_, seconds, findings)
+    return Result(summary | _provenance(source, inputs, heard), labels, model)
+
+
+def predict(
+    model_path: Path, source: Source, *, reuse_options: bool = True, device: str | None = None
+) -> Result:
+    """Assign the source's samples to the clusters of a saved model."""
+    model = load(model_path)
+    if not hasattr(model, "predict"):
+        raise InputError(
+            f"{model_path} holds a {type(model).__name__}, which cannot place new samples. "
+            "Cluster the old and the new samples together."
+        )
+    # The device belongs to the machine, not to the model.
+    if "device" in model.get_params():
+        model.set_params(device=device)
+    elif device is not None:
+        raise InputError(f"{type(model).__name__} runs on the CPU only. Leave out --device.")
+    model._check_settings()
+    reused = _fit_options(model, source) if reuse_options else {}
+    source = replace(source, options=reused | source.options)
+
+    with recorded_warnings() as heard:
+        try:
+            data = source.read()
+        except InputError as error:
+            if not reused:
+                raise
+            raise InputError(
+                f"{error}\nThe files were read with the fit's {_flags(reused)}. Give other values, "
+                "or add --ignore-fit-options."
+            ) from error
+        by_view = [name for name, value in reused.items() if isinstance(value, dict)]
+        if by_view and (renamed := [name for name in data.names if name not in model.view_names_]):
+            warn(
+                f"The fit gave {_flags(by_view)} by view name, which does not cover "
+                f"{examples(renamed)}. If these need it too, give it again."
+            )
+        inputs = checksums([model_path]) + _checksums(source, data)
+        start = time.perf_counter()
+        with stage("Assigning the samples"):
+            clusters = model.predict(data.with_labels(None))
+        seconds = time.perf_counter() - start
+    if reused:
+        data.notes.append(f"The files were read with the fit's {_flags(reused)}.")
+    summary = _summary("predict", model, data, clusters, seconds, {})
+    labels = pd.DataFrame({"sample": data.sample_ids, "cluster": clusters})
+    return Result(summary | _provenance(source, inputs, heard), labels)
+
+
+def _fit_options(model: Any, source: Source) -> dict[str, Any]:
+    stored = getattr(model, "_read_options", {})
+    options = {name: stored[name] for name in stored if name in _REUSED - set(source.options)}
+    given = {path.name.partition(".")[0] for path in source.paths if path.is_file()}
+    if len(given) < len(source.paths) or not given <= set(model.view_names_):
+        return options
+    # Each file is named after a fitted view, so the other views are absent rather than renamed.
+    absent = set(model.view_names_) - given
+    for name, value in options.items():
+        if isinstance(value, dict):
+            options[name] = {view: item for view, item in value.items() if view not in absent}
+        elif name == "select":
+            options[name] = [view for view in value if view not in absent]
+    return {name: value for name, value in options.items() if value}
+
+
+@contextmanager
+def recorded_warnings(*, show: bool = True) -> Iterator[list[str]]:
+    """Collect each different warning of the block, and show it once as it would have been."""
+    heard: list[str] = []
+    display = warnings.showwarning
+
+    def record(message: Any, *details: Any, **named: Any) -> None:
+        if str(message) not in heard:
+            heard.append(str(message))
+            if show:
+                display(message, *details, **named)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = record
+        yield heard
+
+
+def _summary(
+    command: str,
+    model: Any,
+    data: Views,
+    clusters: np.ndarray,
+    seconds: float,
+    findings: dict[str, Any],
+) -> dict[str, Any]:
+    described = describe_data(data)
+    return {
+        "command": command,
+        "method": type(model).__name__,
+        "n_samples": data.n_samples,
+        "n_clusters": model.n_clusters_,
+        "cluster_sizes": np.bincount(clusters, minlength=model.n_clusters_).tolist(),
+        "view_weights": dict(zip(model.view_names_, model.view_weights_.tolist(), strict=True)),
+        "scores": metrics.evaluate(data.labels, clusters) if described["n_labelled"] else None,
+        **findings,
+        "seconds": round(seconds, 3),
+        **described,
+        "seed": model.random_state,
+        "settings": model.get_params(),
+    }
+
+
+def _provenance(source: Source, inputs: list[dict[str, Any]], heard: list[str]) -> dict[str, Any]:
+    return {
+        "paths": [str(path) for path in source.paths],
+        "read_options": source.options,
+        "inputs": inputs,
+        "versions": versions(),
+        "warnings": heard,
+    }
+
+
+def _checksums(source: Source, data: Views) -> list[dict[str, Any]]:
+    with stage("Checksumming the input"):
+        return checksums([*source.files, *(Path(v.source) for v in data.views if v.source)])
+
+
+def _flags(options: Iterable[str]) -> str:
+    return ", ".join(f"--{name.replace('_', '-')}" for name in options)

@@ -1,0 +1,312 @@
+import errno
+import io
+import json
+import pickle
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+from scipy import sparse
+from support import planted
+
+import viewfuse as vf
+from viewfuse.core.scaled import ScaledMatrix
+from viewfuse.methods import METHODS
+from viewfuse.metrics import accuracy
+
+
+def frames(rows):
+    views, truth = planted(200, 3, (8, 10, 6), separation=1.5)
+    ids = pd.Index([f"s{i}" for i in range(200)])
+    tables = {
+        name: pd.DataFrame(view, ids, [f"{name}{i}" for i in range(view.shape[1])])[rows]
+        for name, view in zip("abc", views, strict=True)
+    }
+    return tables, truth[rows]
+
+
+FITTED, NEW = frames(slice(140)), frames(slice(140, None))
+
+
+@pytest.fixture(scope="module")
+def models():
+    return {name: m.load()(3, random_state=0).fit(FITTED[0]) for name, m in METHODS.items()}
+
+
+@pytest.fixture
+def saved(models, tmp_path):
+    vf.save(models["magic"], tmp_path / "model.vf")
+    return tmp_path / "model.vf"
+
+
+def assert_same(left, right):
+    assert type(left) is type(right)
+    if isinstance(left, pd.DataFrame):
+        pd.testing.assert_frame_equal(left, right)
+    elif isinstance(left, pd.Series):
+        pd.testing.assert_series_equal(left, right)
+    elif sparse.issparse(left):
+        assert_same(left.toarray(), right.toarray())
+    elif isinstance(left, dict):
+        assert_same(list(left.items()), list(right.items()))
+    elif isinstance(left, list | tuple):
+        for pair in zip(left, right, strict=True):
+            assert_same(*pair)
+    elif hasattr(left, "__dict__"):
+        assert_same(dict(sorted(vars(left).items())), dict(sorted(vars(right).items())))
+    else:
+        np.testing.assert_array_equal(left, right, strict=True)
+
+
+def round_trip(value, path):
+    model = vf.load(path)
+    model.extra_ = value
+    vf.save(model, path.with_name("extra.vf"))
+    return vf.load(path.with_name("extra.vf")).extra_
+
+
+def rewrite(path, edit=None, members=None, compression=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(path) as archive:
+        content = {name: archive.read(name) for name in archive.namelist()}
+    manifest = json.loads(content["model.json"])
+    if edit:
+        edit(manifest)
+    with zipfile.ZipFile(path, "w", compression) as archive:
+        for name, data in (
+            content | {"model.json": json.dumps(manifest)} | (members or {})
+        ).items():
+            archive.writestr(name, data)
+
+
+def with_state(**state):
+    return lambda manifest: manifest["model"]["state"].update(state)
+
+
+def npy(array):
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    return buffer.getvalue()
+
+
+def member(name):
+    return {"type": "array", "member": name}
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_loaded_model_has_the_same_state_and_predictions(models, name, tmp_path):
+    vf.save(models[name], tmp_path / "model.vf")
+    loaded = vf.load(tmp_path / "model.vf")
+    assert_same(loaded, models[name])
+    if hasattr(loaded, "predict"):
+        assert_same(loaded.predict(NEW[0]), models[name].predict(NEW[0]))
+
+
+@pytest.mark.filterwarnings("ignore::viewfuse.DataWarning")
+@pytest.mark.parametrize("name", METHODS)
+def test_sparse_graph_and_incomplete_views_are_saved_too(name, tmp_path):
+    (dense, other, _), _ = planted(90, 3, (8, 60, 4), separation=1.5)
+    links = sparse.csr_array(other @ other.T > np.quantile(other @ other.T, 0.9), dtype=float)
+    dense[:5] = np.nan
+    views = [dense.astype(np.float32), sparse.csr_array(np.maximum(other - 2, 0)), links]
+    model = METHODS[name].load()(3, random_state=0).fit(views)
+    vf.save(model, tmp_path / "model.vf")
+    assert_same(vf.load(tmp_path / "model.vf"), model)
+
+
+def test_new_process_predicts_the_same_with_columns_reordered_and_a_view_absent(models, tmp_path):
+    new = {"c": NEW[0]["c"], "a": NEW[0]["a"]}
+    for view, table in new.items():
+        table.iloc[:, ::-1].to_csv(tmp_path / f"{view}.csv")
+    able = [name for name, model in models.items() if hasattr(model, "predict")]
+    for name in able:
+        vf.save(models[name], tmp_path / f"{name}.vf")
+    script = """if True:
+        import json, sys, pandas as pd, viewfuse as vf
+        new = {v: pd.read_csv(f"{v}.csv", index_col=0, float_precision="round_trip") for v in "ca"}
+        print(json.dumps({m: vf.load(f"{m}.vf").predict(new).tolist() for m in sys.argv[1:]}))
+    """
+    found = json.loads(subprocess.check_output([sys.executable, "-c", script, *able], cwd=tmp_path))
+    for name in able:
+        assert found[name] == models[name].predict(new).tolist()
+        assert accuracy(NEW[1], found[name]) > 0.9
+
+
+def test_any_nesting_of_plain_values_and_arrays_comes_back_unchanged(saved):
+    dtypes = st.sampled_from(["?", "u1", "i8", "f4", ">f8", "U3"])
+    leaves = st.none() | st.booleans() | st.integers() | st.floats() | st.text()
+    leaves |= arrays.arrays(dtypes, arrays.array_shapes(min_dims=0, min_side=0, max_side=3))
+    keys = st.text() | st.integers() | st.just("type")
+    values = st.recursive(
+        leaves, lambda x: st.lists(x) | st.tuples(x, x) | st.dictionaries(keys, x), max_leaves=8
+    )
+
+    @given(values)
+    def check(value):
+        assert_same(round_trip(value, saved), value)
+
+    check()
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        [np.float32(0.1), np.float64("nan"), np.int64(3), np.True_, -np.inf],
+        np.array([["007", None], ["é\0", 1.5]], dtype=object),
+        [sparse.csr_array(np.eye(3, dtype=np.float32)), sparse.csc_matrix(np.ones((2, 3)))],
+        pd.DataFrame({"view": ["a", "b"], 3: [0.5, np.nan], "c": pd.Categorical(["x", None])}),
+        pd.DataFrame([[1, 2]], pd.Index(["r"], name="cluster"), ["same", "same"]),
+        pd.DataFrame({"effect": np.empty(0)}),
+        pd.Series({"a": 1.0}, name="weights"),
+        ScaledMatrix.plain(sparse.csr_array(np.eye(2))),
+    ],
+    ids=["scalars", "objects", "sparse", "frame", "names", "empty", "series", "dataclass"],
+)
+def test_every_kind_of_state_comes_back_unchanged(saved, value):
+    assert_same(round_trip(value, saved), value)
+
+
+def test_equal_models_make_equal_files(saved):
+    vf.save(vf.load(saved), saved.with_name("again.vf"))
+    assert saved.with_name("again.vf").read_bytes() == saved.read_bytes()
+
+
+def test_a_generator_as_seed_is_saved_as_none(tmp_path):
+    model = vf.MAGIC(3, random_state=np.random.default_rng(0)).fit(FITTED[0])
+    vf.save(model, tmp_path / "new" / "model.vf")
+    assert vf.load(tmp_path / "new" / "model.vf").random_state is None
+
+
+def test_what_cannot_be_loaded_again_is_not_saved(tmp_path):
+    class MAGIC(vf.MAGIC):
+        pass
+
+    with pytest.raises(vf.InputError, match="Call fit first"):
+        vf.save(vf.MAGIC(3), tmp_path / "model.vf")
+    with pytest.raises(vf.InputError, match="viewfuse's own classes"):
+        vf.save(MAGIC(3).fit(FITTED[0]), tmp_path / "model.vf")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(errno.ENOSPC, "full")])
+def test_failed_save_leaves_the_earlier_file(saved, monkeypatch, failure):
+    before, model = saved.read_bytes(), vf.load(saved)
+
+    def fail(*_, **__):
+        raise failure
+
+    monkeypatch.setattr(np, "save", fail)
+    with pytest.raises(type(failure)):
+        vf.save(model, saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda m: m.update(version=2, viewfuse="9.0"), "newer format.*viewfuse 9.0.*Upgrade"),
+        (lambda m: m.update(version="1"), "no format version"),
+        (lambda m: m.update(format="other"), "not a viewfuse model"),
+        (lambda m: m.update(model=[1]), "no fitted estimator"),
+        (lambda m: m["model"]["state"].pop("labels_"), "no fitted estimator"),
+        (lambda m: m["model"].update(name="this:s"), "not a known class"),
+        (lambda m: m["model"]["parameters"].update(novel=1), "unknown setting 'novel'"),
+        (with_state(x_={"type": "record", "name": "this.s", "fields": {}}), "not a known class"),
+        (with_state(x_={"type": "call"}), "unknown type 'call'"),
+        (with_state(x_=member("absent.npy")), "damaged"),
+        (with_state(x_=json.loads("[" * 40 + "]" * 40)), "levels of nesting"),
+        *[
+            (with_state(**{name: 1}), "cannot be part of the fitted state")
+            for name in ("predict", "_fit", "__class__", "__deepcopy__", "n_clusters", "")
+        ],
+    ],
+)
+def test_newer_or_altered_file_is_refused_and_imports_nothing(saved, edit, message):
+    rewrite(saved, edit)
+    with pytest.raises(vf.InputError, match=f"model.vf.*{message}"):
+        vf.load(saved)
+    assert "this" not in sys.modules
+
+
+def test_a_parameter_added_since_the_file_was_written_gets_its_default(saved):
+    rewrite(saved, lambda manifest: manifest["model"]["parameters"].pop("tol"))
+    assert vf.load(saved).tol == vf.MAGIC(3).tol
+
+
+def test_pickle_is_never_opened(saved, tmp_path):
+    class Marker:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    rewrite(saved, with_state(x_=member("x.npy")), {"x.npy": npy(np.array([Marker()]))})
+    with pytest.raises(vf.InputError, match="Python objects"):
+        vf.load(saved)
+    saved.write_bytes(pickle.dumps(Marker()))
+    with pytest.raises(vf.InputError, match="not a viewfuse model"):
+        vf.load(saved)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(("rows", "message"), [(10**9, "claims"), (1000, "size that its header")])
+def test_a_header_that_claims_more_than_is_there_is_refused(saved, rows, message):
+    header = io.BytesIO()
+    claim = {"descr": "<f8", "fortran_order": False, "shape": (rows, 1000)}
+    np.lib.format.write_array_header_1_0(header, claim)
+    rewrite(saved, with_state(x_=member("x.npy")), {"x.npy": header.getvalue()})
+    with pytest.raises(vf.InputError, match=message):
+        vf.load(saved)
+
+
+@pytest.mark.parametrize(("indices", "indptr"), [([99], [0, 1, 1]), ([0], [0, 9, 0])])
+def test_sparse_indices_outside_the_matrix_are_refused(saved, indices, indptr):
+    parts = {"data": [1.0], "indices": indices, "indptr": indptr}
+    node = {"type": "sparse", "layout": "csr_array", "shape": {"type": "tuple", "items": [2, 2]}}
+    node |= {name: member(name) for name in parts}
+    rewrite(saved, with_state(x_=node), {name: npy(part) for name, part in parts.items()})
+    with pytest.raises(vf.InputError, match="damaged"):
+        vf.load(saved)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"members": {"model.json": "[" * 100_000}},
+        {"members": {"model.json": " " * 17 * 2**20}},
+        {"compression": zipfile.ZIP_BZIP2},
+    ],
+    ids=["deep", "large", "bzip2"],
+)
+def test_a_file_beyond_the_limits_is_refused(saved, change):
+    rewrite(saved, **change)
+    with pytest.raises(vf.InputError, match=r"model\.vf.*(recursion|limit|unknown method)"):
+        vf.load(saved)
+
+
+def test_truncated_or_flipped_bytes_give_an_error_or_the_same_model(saved, rng):
+    whole, model = saved.read_bytes(), vf.load(saved)
+    for length in (0, 1, 30, len(whole) // 2, len(whole) - 1):
+        saved.write_bytes(whole[:length])
+        with pytest.raises(vf.InputError, match=r"model\.vf"):
+            vf.load(saved)
+    for position in rng.integers(len(whole), size=150):
+        damaged = bytearray(whole)
+        damaged[position] ^= 1 << rng.integers(8)
+        saved.write_bytes(damaged)
+        try:
+            assert_same(vf.load(saved), model)
+        except vf.InputError as error:
+            assert "model.vf" in str(error)
+
+
+def test_foreign_or_absent_file_is_named(tmp_path):
+    np.savez(tmp_path / "data.npz", x=np.ones(3))
+    with pytest.raises(vf.InputError, match=r"data\.npz is not a viewfuse model"):
+        vf.load(tmp_path / "data.npz")
+    with pytest.raises(vf.InputError, match=r"absent\.vf cannot be opened"):
+        vf.load(tmp_path / "absent.vf")
