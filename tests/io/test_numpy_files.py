@@ -67,6 +67,11 @@ def test_a_vector_is_labels_if_it_makes_groups_and_else_a_view(tmp_path):
     assert_array_equal(read(tmp_path / "age.npy").views[0].values, A[:, :1])
 
 
+def test_a_lone_one_hot_matrix_is_labels_when_named(tmp_path):
+    np.save(tmp_path / "y.npy", np.eye(3)[Y])
+    assert_array_equal(read(tmp_path / "y.npy", label_column="y").labels, Y + 1)
+
+
 def test_a_record_array_is_a_table(tmp_path):
     np.save(tmp_path / "a.npy", np.rec.fromarrays(A.T, names="p,q,r,s"))
     (view,) = read(tmp_path / "a.npy").views

@@ -35,7 +35,7 @@ def read_numpy(path: Path, options: ReadOptions) -> Contents:
         return infer_layout(found, path, options, matlab=False)
     if found.dtype.names:
         return Contents([make_view(path.stem, pd.DataFrame(found), source=str(path))])
-    if found.ndim != 2 or 1 in found.shape:
+    if found.ndim != 2 or 1 in found.shape or options.label_column == path.stem:
         return infer_layout({path.stem: found}, path, options, matlab=False)
     return lone_matrix(path.stem, found, path, options)
 

@@ -113,6 +113,22 @@ def test_two_classes_may_be_plus_and_minus_one(infer):
     assert_array_equal(infer({"a": A, "q": signs}).labels, signs)
 
 
+def test_taking_a_flag_for_labels_is_announced(infer):
+    with pytest.warns(DataWarning, match="'train'.*known classes"):
+        infer({"p": [A, B], "train": np.arange(N) < 20})
+
+
+def test_groups_of_features_are_not_taken_for_labels(infer):
+    contents = infer({"p": [A, B], "g": np.arange(90) % 3})
+    assert_views(contents, [A, B])
+    assert contents.labels is None
+
+
+def test_a_complex_view_is_not_dropped_silently(infer):
+    with pytest.warns(DataWarning, match="'p2'.*not real numbers"):
+        assert_views(infer({"p": [A, B * 1j, C], "q": Y}), [A, C])
+
+
 def test_unknown_labels_stay_unknown(infer):
     partial = np.where(np.arange(N) < 5, np.nan, Y)
     assert_array_equal(infer({"a": A, "q": partial}).labels, partial)
@@ -347,7 +363,7 @@ def test_a_file_of_labels_alone_has_no_views(infer):
     assert_array_equal(contents.labels, Y)
 
 
-@pytest.mark.parametrize("tree", [{}, {"k": np.array([3])}, {"z": A * 1j}])
+@pytest.mark.parametrize("tree", [{}, {"k": np.array([3])}])
 def test_a_file_without_numbers_to_cluster_is_an_error(infer, tree):
     with pytest.raises(InputError, match=r"file\.mat: there is no view"):
         infer(tree)

@@ -115,22 +115,22 @@ class Reading:
 def flatten(tree: Mapping[str, Any], reading: Reading) -> list[Variable]:
     """List the arrays in nested dicts (structs) and lists (cells), and note what is left out."""
     variables: dict[str, Variable] = {}
-    unused = defaultdict(list)
+    trifles = []
     for key, branch in tree.items():
         for name, cell, value in _leaves(branch, key, None):
             if isinstance(value, Unusable):
                 reading.note(f"set aside {name!r}: it is {value.what}.", doubtful=True)
-            elif value.dtype.kind not in "biufU":
-                unused["neither real numbers nor text"].append(name)
             elif 0 in value.shape or max(value.shape, default=1) == 1:
-                unused["empty or a single value"].append(name)
+                trifles.append(name)
+            elif value.dtype.kind not in "biufU":
+                reading.note(f"set aside {name!r}: it is not real numbers or text.", doubtful=True)
             else:
                 # The first member of a cell X must not hide a variable that is itself called X1.
                 while name in variables or (cell is not None and name in tree):
                     name += "_"
                 variables[name] = Variable(name, value, cell)
-    for reason, names in unused.items():
-        reading.note(f"set aside as {reason}: {listed(map(repr, names))}.")
+    if trifles:
+        reading.note(f"set aside as empty or a single value: {listed(map(repr, trifles))}.")
     return list(variables.values())
 
 

@@ -98,11 +98,12 @@ def find_labels(variables: Sequence[Variable], n_samples: int, reading: Reading)
         )
     first = best[0]
     rivals = [v for v in candidates if not _all_agree([decoded[first], decoded[v]])]
+    unsure = not has_usual_name(first) and (bool(rivals) or _is_flag(decoded[first]))
     reading.note(
         f"{first} holds the known classes"
         + (f", and {names_of(rivals)} was set aside" if rivals else "")
         + f". To change that: {spelled('label_column', 'NAME')}, or 'none'.",
-        doubtful=first in inside or any(v.is_matrix or not has_usual_name(first) for v in rivals),
+        doubtful=first in inside or unsure or any(v.is_matrix for v in rivals),
     )
     return Labels(decoded[first], candidates)
 
@@ -122,11 +123,15 @@ def _break_tie(decoded: dict[Variable, np.ndarray]) -> list[Variable]:
     for preferred in (
         [v for v in best if has_usual_name(v)],
         [v for v in best if _PLAIN_NAME.fullmatch(v.word)],
-        # Beside labels of several classes, a vector of 0 and 1 is a split or a flag.
-        [v for v in best if not set(decoded[v].tolist()) <= {0, 1}],
+        [v for v in best if not _is_flag(decoded[v])],
     ):
         best = [v for v in best if v in preferred] or best
     return sorted(best, key=lambda v: v.vector is None)
+
+
+def _is_flag(values: np.ndarray) -> bool:
+    """A vector of 0 and 1 may just mark a training set."""
+    return set(values.tolist()) <= {0, 1}
 
 
 def _all_agree(labellings: Sequence[np.ndarray]) -> bool:

@@ -40,8 +40,10 @@ def count_samples(
     best = [size for size in labelled if size in widest]
     if len(best) != 1:
         best = usual or best or [*labelled, *widest]
+        cells = [set(cell) for cell in by_cell(matrices).values()]
+        best = [size for size in best if any(cell <= fitting[size] for cell in cells)] or best
     if not labelled:
-        best = _without_labels(best, fitting, matrices)
+        best = _explaining_most(best, fitting)
     best.sort(reverse=True)
     # The whole set, stored beside its training and test parts.
     if len(best) == 1 or (labelled and len(best) > 2 and best[0] == sum(best[1:])):
@@ -56,12 +58,7 @@ def count_samples(
     return _by_convention(involved, bool(labelled), reading)
 
 
-def _without_labels(
-    sizes: list[int], fitting: dict[int, set[Variable]], matrices: Sequence[Variable]
-) -> list[int]:
-    """Prefer a size that a whole cell shares, and then one that leaves little data unexplained."""
-    cells = [set(cell) for cell in by_cell(matrices).values()]
-    sizes = [size for size in sizes if any(cell <= fitting[size] for cell in cells)] or sizes
+def _explaining_most(sizes: list[int], fitting: dict[int, set[Variable]]) -> list[int]:
     amounts = {size: sum(v.value.size for v in fitting[size]) for size in sizes}
     total = sum(v.value.size for v in set().union(*(fitting[size] for size in sizes)))
     return [size for size in sizes if amounts[size] >= _EXPLAINED * total] or sizes
