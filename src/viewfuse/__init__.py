@@ -8,13 +8,21 @@ from viewfuse.errors import InputError as InputError
 from viewfuse.methods import METHODS as _METHODS
 
 if TYPE_CHECKING:
+    from viewfuse.anchor.magic import MAGIC as MAGIC
+    from viewfuse.auto import AutoCluster as AutoCluster
+    from viewfuse.graph.sdsne import SDSNE as SDSNE
+    from viewfuse.io import read as read
+    from viewfuse.io.annotate import annotate as annotate
     from viewfuse.views import Views as Views
+    from viewfuse.workflow.models import load as load
+    from viewfuse.workflow.models import save as save
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that `viewfuse --help` imports no scientific library.
 _HOMES = {
     "Views": "viewfuse.views",
+    "annotate": "viewfuse.io.annotate",
     "read": "viewfuse.io",
     "load": "viewfuse.workflow.models",
     "save": "viewfuse.workflow.models",

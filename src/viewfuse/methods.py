@@ -19,6 +19,11 @@ class Method(NamedTuple):
 
 
 METHODS = {
+    "auto": Method(
+        "AutoCluster",
+        "viewfuse.auto",
+        "The default. Chooses scaling, graph, view weights and the number of clusters itself.",
+    ),
     "magic": Method(
         "MAGIC",
         "viewfuse.anchor.magic",

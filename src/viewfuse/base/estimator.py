@@ -116,7 +116,7 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
                 screening.check_graph(view)
         # The papers' recipes take the numbers as they stand.
         reinterpret = self._takes_missing_views and "auto" in recipes
-        return screening.blank_zero_rows(used) if reinterpret else used
+        return screening.blank_placeholders(used) if reinterpret else used
 
     def _recipes(self) -> list[str]:
         names = [schema.name for schema in self._schemas]

@@ -8,11 +8,16 @@ import pandas as pd
 from scipy import sparse
 
 from viewfuse.blocks import row_blocks
+from viewfuse.core.copies import row_hashes
 from viewfuse.errors import InputError, examples, warn
 from viewfuse.views import View, Views
 
 # Rows of zeros are suspect when there are this many times more than the other rows lead to expect.
 _ZERO_ROW_SURPRISE = 10
+# Fewer copies than a neighbourhood holds, or than this share of the samples, sway no cluster.
+_MIN_COPIES = 20
+_MIN_SHARE_OF_COPIES = 0.02
+_MIN_COLUMNS_FOR_COPIES = 5
 
 
 def is_constant(view: View) -> bool:
@@ -42,14 +47,16 @@ def require_some_view(data: Views) -> None:
         )
 
 
-def blank_zero_rows(data: Views) -> Views:
-    """Read implausible rows of zeros as a missing view, where the sample has another view."""
+def blank_placeholders(data: Views) -> Views:
+    """Read rows that stand in for a measurement as a missing view, if the sample has another."""
     zeros = np.column_stack([_implausible_zero_rows(view) for view in data.views])
-    blank = zeros & (data.observed & ~zeros).any(axis=1, keepdims=True)
+    placeholders = zeros | np.column_stack([_implausible_copies(view) for view in data.views])
+    blank = placeholders & (data.observed & ~placeholders).any(axis=1, keepdims=True)
     views = list(data.views)
-    for v in np.flatnonzero(zeros.any(axis=0)):
-        view = views[v]
-        message = f"{view.title} has {zeros[:, v].sum():,} row(s) of nothing but zeros."
+    for v in np.flatnonzero(zeros.any(axis=0) | blank.any(axis=0)):
+        view, count = views[v], placeholders[:, v].sum()
+        what = "nothing but zeros" if zeros[:, v].sum() == count else "exactly the same values"
+        message = f"{view.title} has {count:,} row(s) of {what}."
         if blank[:, v].any():
             views[v] = view.take(np.where(blank[:, v], -1, np.arange(len(data))))
             message += " They are read as lacking this view wherever the sample has another."
@@ -76,6 +83,24 @@ def _implausible_zero_rows(view: View) -> np.ndarray:
     filled = (values[others[:: 1 + len(others) // 5000]] != 0).mean(axis=0)
     expected = view.observed.sum() * np.prod(1 - filled)
     return zero if zero.sum() > _ZERO_ROW_SURPRISE * expected else none
+
+
+def _implausible_copies(view: View) -> np.ndarray:
+    """Many copies of one row among rows that are otherwise unique, as after filling in the mean."""
+    values: Any = view.values
+    none = np.zeros(len(view.observed), dtype=bool)
+    # In a narrow view, copies arise from rounding or from a limit of detection.
+    if view.kind == "graph" or view.n_features < _MIN_COLUMNS_FOR_COPIES:
+        return none
+    # Hashing a few columns first spares a pass over a large view that has no copies.
+    for cells in [values] if sparse.issparse(values) else [values[:, :4], values]:
+        groups = pd.factorize(row_hashes(cells))[0]
+        sizes = np.bincount(groups, view.observed)[groups] * view.observed
+        copies = sizes > max(_MIN_COPIES, _MIN_SHARE_OF_COPIES * len(sizes))
+        if not copies.any():
+            return none
+    others = view.observed & ~copies
+    return copies if others.any() and np.mean(sizes[others] == 1) > 0.9 else none
 
 
 def induced_graph(view: View, sample_ids: np.ndarray) -> View:

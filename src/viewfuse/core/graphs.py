@@ -32,3 +32,15 @@ def normalize_graph(graph: Any) -> sparse.csr_array:
     """``D^-1/2 A D^-1/2``. A sample without links keeps its empty row."""
     scale = sparse.diags_array(inverse(np.sqrt(graph.sum(axis=1))))
     return sparse.csr_array(scale @ graph @ scale)
+
+
+def smooth(values: np.ndarray, graph: Any, n_steps: int = 3) -> np.ndarray:
+    """Average each row with the rows that it is linked to, `n_steps` times.
+
+    Two or three steps remove most of the noise in a row; many more would erase the groups too.
+    """
+    step = normalize_graph(graph + sparse.diags_array(graph.max(axis=1).toarray().clip(1e-12)))
+    step = step.astype(values.dtype)
+    for _ in range(n_steps):
+        values = step @ values
+    return values

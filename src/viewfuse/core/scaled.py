@@ -99,6 +99,15 @@ class ScaledMatrix:
         product *= self.row_scale[:, None]
         return product
 
+    def squared_column_norms(self) -> np.ndarray:
+        """Sums of squares of the scaled columns."""
+        if not self.is_sparse:
+            blocks = (self[rows].toarray() for rows in row_blocks(*self.shape))
+            return np.sum([np.einsum("ij,ij->j", b, b) for b in blocks], axis=0, dtype=np.float64)
+        weights, center = self.row_scale.astype(np.float64) ** 2, self.center.astype(np.float64)
+        squares = weights @ self.data.power(2) - 2 * center * (weights @ self.data)
+        return (squares + weights.sum() * center**2) * self.column_scale**2
+
     def toarray(self) -> Any:
         """The scaled values, dense. Ask only for as many rows as fit in memory."""
         values = (self.data.toarray() if self.is_sparse else self.data) - self.center

@@ -26,6 +26,15 @@ def column_moments(values: Any, rows: np.ndarray) -> Moments:
     return Moments(mean, variance, count)
 
 
+def column_ranges(values: Any) -> np.ndarray:
+    """Each column's largest value less its smallest, leaving out NaN."""
+    if sparse.issparse(values):
+        ranges = (values.nanmax(axis=0) - values.nanmin(axis=0)).toarray()
+    else:
+        ranges = np.fmax.reduce(values, axis=0) - np.fmin.reduce(values, axis=0)
+    return np.nan_to_num(ranges.astype(np.float64))
+
+
 def _sparse_sums(values: Any, rows: np.ndarray) -> tuple[np.ndarray, ...]:
     values, width = values if rows.all() else values[rows], values.shape[1]
     known = ~np.isnan(values.data)

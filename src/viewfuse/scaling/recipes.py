@@ -7,8 +7,8 @@ class Recipe(NamedTuple):
     """Steps in order: change each cell, centre and weight the columns, scale the rows.
 
     cells : "sqrt", or "log" for log(1 + x) after bringing all rows to the same total.
-    columns : divide by the standard deviation ("std") or by its root ("pareto"), or multiply by the
-        inverse document frequency ("idf").
+    columns : divide by the standard deviation ("std"), by its root ("pareto") or by the "range",
+        or multiply by the inverse document frequency ("idf").
     rows : "unit" gives every row length 1. "soft" gives rows a length near 1 in a wide view and
         keeps their lengths apart in a narrow one, and outlying rows do not sway the columns'
         statistics. Either way neither a view's width nor its unit decides its influence.
@@ -16,7 +16,7 @@ class Recipe(NamedTuple):
 
     cells: Literal["sqrt", "log"] | None = None
     center: bool = False
-    columns: Literal["std", "pareto", "idf"] | None = None
+    columns: Literal["std", "pareto", "range", "idf"] | None = None
     rows: Literal["unit", "soft"] | None = None
 
 
@@ -24,6 +24,7 @@ RECIPES = {
     # Plain recipes, as the papers use them.
     "none": Recipe(),
     "zscore": Recipe(center=True, columns="std"),
+    "minmax": Recipe(columns="range"),
     "unit": Recipe(rows="unit"),
     # The recipes that "auto" chooses from.
     "standard": Recipe(None, True, "std", "soft"),

@@ -11,7 +11,7 @@ from viewfuse.core.scaled import ScaledMatrix, soft_row_scale, squared_row_norms
 from viewfuse.errors import InputError, warn
 from viewfuse.scaling.cells import change_cells, compact, log_depth, stored_cells
 from viewfuse.scaling.gaps import fill_gaps, learn_loadings
-from viewfuse.scaling.moments import Moments, column_moments
+from viewfuse.scaling.moments import Moments, column_moments, column_ranges
 from viewfuse.scaling.recipes import RECIPE_OF_KIND, RECIPES, Recipe
 from viewfuse.views import View
 
@@ -98,6 +98,8 @@ def _column_scale(values: Any, moments: Moments, steps: Recipe) -> np.ndarray:
     if steps.columns == "idf":
         n_filled = (values > 0).sum(axis=0)
         scale = 1 + np.log((1 + n_known) / np.maximum(n_filled, 1))
+    elif steps.columns == "range":
+        scale = inverse(column_ranges(values)) * (variance > 0)
     else:
         power = {"std": 0.5, "pareto": 0.25, None: 0.0}[steps.columns]
         scale = inverse(variance**power)

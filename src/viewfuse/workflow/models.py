@@ -15,6 +15,11 @@ from viewfuse.methods import METHODS
 CLASSES = {
     **{method.class_name: f"{method.module}:{method.class_name}" for method in METHODS.values()},
     "Adapter": "viewfuse.anchor.adapt:Adapter",
+    "Anchors": "viewfuse.auto.anchors:Anchors",
+    "Placement": "viewfuse.auto.assign:Placement",
+    "Projection": "viewfuse.auto.spaces:Projection",
+    "Reference": "viewfuse.auto.assign:Reference",
+    "Space": "viewfuse.auto.spaces:Space",
     "ScaledMatrix": "viewfuse.core.scaled:ScaledMatrix",
     "Scaler": "viewfuse.scaling:Scaler",
     "ViewSchema": "viewfuse.base.schema:ViewSchema",

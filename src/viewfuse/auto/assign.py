@@ -1,0 +1,85 @@
+"""Place new samples among the fitted ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from viewfuse.auto.anchors import Anchors, vote_shares
+from viewfuse.auto.fusion import complete, link_weights
+from viewfuse.auto.spaces import Space, side_by_side
+from viewfuse.core.graphs import inverse
+from viewfuse.core.kmeans import unit_rows
+from viewfuse.core.neighbors import nearest_neighbors
+
+
+class Placement(NamedTuple):
+    """Per sample: its cluster, the confidence in that, and its place in the embedding."""
+
+    labels: np.ndarray
+    confidence: np.ndarray
+    embedding: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """The fitted samples, with all that is needed to link new ones to them as they were linked."""
+
+    spaces: list[Space]
+    weights: np.ndarray
+    joined: np.ndarray
+    n_neighbors: tuple[int, int]
+    anchors: Anchors | None
+    fitted: Placement
+
+    def place(self, spaces: Sequence[Space], device: str | None) -> Placement:
+        """Let the neighbours in each view and in the joined views vote, and the anchors decide."""
+        used = np.flatnonzero(self.weights)
+        per_view = _row_shares(
+            sum(
+                self.weights[v] * _links(spaces[v], self.spaces[v], self.n_neighbors[0], device)
+                for v in used
+            )
+        )
+        completed = [complete(spaces[v], per_view, self.spaces[v]) for v in used]
+        joined = side_by_side(completed, self.weights[used])
+        known = Space(self.joined, np.ones(len(self.joined), dtype=bool))
+        informed = np.diff(per_view.indptr) > 0
+        links = per_view + _links(Space(joined, informed), known, self.n_neighbors[1], device)
+
+        votes = vote_shares(links, self.fitted.labels)
+        scores = votes if self.anchors is None else self.anchors.scores(joined, votes)
+        # Cluster 0 is the largest, and the best guess for a sample about which nothing is known.
+        labels = np.where(informed, scores.argmax(axis=1), 0)
+        embedding = unit_rows(links @ self.fitted.embedding).astype(np.float32)
+        return Placement(labels, confidence(votes, labels), embedding)
+
+
+def confidence(votes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The share of a sample's links that lead into its own cluster."""
+    return np.clip(votes[np.arange(len(labels)), labels].astype(np.float64), 0, 1)
+
+
+def linked_space(links: sparse.csr_array, fitted: Space) -> Space:
+    """For a graph view: each new sample at the mean place of the fitted samples it is linked to."""
+    nowhere = np.zeros((links.shape[0], fitted.points.shape[1]), dtype=np.float32)
+    return complete(Space(nowhere, np.zeros(len(nowhere), dtype=bool)), links, fitted)
+
+
+def _links(new: Space, fitted: Space, n_neighbors: int, device: str | None) -> sparse.csr_array:
+    shape = (len(new.observed), len(fitted.observed))
+    if not new.observed.any():
+        return sparse.csr_array(shape, dtype=np.float32)
+    rows, columns = np.flatnonzero(new.observed), np.flatnonzero(fitted.observed)
+    found = nearest_neighbors(
+        fitted.points[columns], n_neighbors, queries=new.points[rows], device=device
+    )
+    where = (np.repeat(rows, found.indices.shape[1]), columns[found.indices].ravel())
+    return _row_shares(sparse.csr_array((link_weights(found).ravel(), where), shape))
+
+
+def _row_shares(links: sparse.csr_array) -> sparse.csr_array:
+    shares = sparse.diags_array(inverse(links.sum(axis=1))) @ links
+    return sparse.csr_array(shares, dtype=np.float32)

@@ -1,0 +1,30 @@
+"""The number of clusters."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from viewfuse.auto.partition import cut_graph, graph_spectrum, modularity
+from viewfuse.progress import stage
+
+
+def rank_candidates(
+    graph: sparse.csr_array, max_clusters: int, rng: np.random.Generator
+) -> pd.DataFrame:
+    """The evidence for each number of clusters from 2 up, the best supported first.
+
+    The eigengap says that one more cluster would cost much more than the last one did. Alone it
+    favours the coarsest split, so it is weighed by how much of the graph the clusters explain.
+    """
+    spectrum = graph_spectrum(graph, max_clusters, rng)
+    counts = np.arange(2, min(max_clusters, len(spectrum.values) - 1) + 1)
+    explained = []
+    with stage("Comparing numbers of clusters", len(counts)) as advance:
+        for count in counts:
+            labels = cut_graph(graph, spectrum, int(count), rng, quick=True).labels
+            explained.append(modularity(graph, labels))
+            advance()
+    gaps = spectrum.values[counts - 1] - spectrum.values[counts]
+    table = pd.DataFrame({"n_clusters": counts, "eigengap": gaps, "modularity": explained})
+    table["score"] = table.eigengap * table.modularity.clip(lower=0)
+    return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)

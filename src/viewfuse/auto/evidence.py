@@ -1,0 +1,69 @@
+"""How far the clusters can be trusted, and what marks them."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.metrics.cluster import contingency_matrix
+
+from viewfuse.auto.partition import cut_graph, graph_spectrum
+from viewfuse.core.graphs import inverse
+from viewfuse.core.scaled import ScaledMatrix
+from viewfuse.progress import stage
+from viewfuse.views import View
+
+_RESAMPLED_SHARE = 0.8
+# Beyond this many samples per cluster, a larger resample only takes longer.
+_RESAMPLED_PER_CLUSTER = 300
+_N_MARKERS = 10
+
+
+def stability(
+    graph: sparse.csr_array, labels: np.ndarray, n_resamples: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Per cluster, the mean Jaccard overlap with its best match when a random part is cut anew."""
+    n_samples, n_clusters = len(labels), int(labels.max()) + 1
+    size = min(
+        _RESAMPLED_SHARE * n_samples, max(_RESAMPLED_PER_CLUSTER * n_clusters, n_samples / 4)
+    )
+    size = max(int(size), n_clusters)
+    total, count = np.zeros((2, n_clusters))
+    with stage("Resampling", n_resamples) as advance:
+        for _ in range(n_resamples):
+            rows = np.sort(rng.choice(n_samples, size, replace=False))
+            part = graph[rows][:, rows]
+            spectrum = graph_spectrum(part, n_clusters, rng, tol=1e-2)
+            again = cut_graph(part, spectrum, n_clusters, rng, quick=True).labels
+            table = contingency_matrix(labels[rows], again)
+            jaccard = table / (table.sum(axis=1, keepdims=True) + table.sum(axis=0) - table)
+            present = np.unique(labels[rows])
+            total[present] += jaccard.max(axis=1)
+            count[present] += 1
+            advance()
+    return np.where(count > 0, total * inverse(count), np.nan)
+
+
+def markers(view: View, matrix: ScaledMatrix, labels: np.ndarray) -> pd.DataFrame:
+    """Each cluster's features that differ most from the other samples', upward or downward.
+
+    The effect is the difference of the means in standard deviations of the scaled feature.
+    """
+    members = np.eye(labels.max() + 1, dtype=matrix.dtype)[labels] * matrix.observed[:, None]
+    sizes, n_samples = members.sum(axis=0)[:, None], matrix.observed.sum()
+    sums = matrix.tdot(members).astype(np.float64)
+    mean = sums.sum(axis=0) / n_samples
+    spread = np.sqrt(np.maximum(matrix.squared_column_norms() / n_samples - mean**2, 0))
+    difference = sums * inverse(sizes) - (sums.sum(axis=0) - sums) * inverse(n_samples - sizes)
+    effects = difference * inverse(spread) * ((sizes > 0) & (sizes < n_samples))
+    columns = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :_N_MARKERS]
+    clusters = np.repeat(np.arange(len(effects)), columns.shape[1])
+    columns = columns.ravel()
+    names = columns.astype(str) if view.feature_names is None else view.feature_names[columns]
+    table = pd.DataFrame(
+        {
+            "cluster": clusters,
+            "view": view.name,
+            "feature": names.astype(object),
+            "effect": effects[clusters, columns],
+        }
+    )
+    return table[table.effect != 0]

@@ -1,0 +1,114 @@
+"""Stage 1: each view becomes a few coordinates in which near means similar."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator
+
+from viewfuse.blocks import row_blocks
+from viewfuse.core.components import principal_components
+from viewfuse.core.scaled import ScaledMatrix, soft_row_scale
+from viewfuse.core.spectral import spectral_embedding
+from viewfuse.views import View
+
+# A dense graph is cut to each sample's strongest links; the rest is background.
+_MAX_LINKS = 50
+
+
+class Space(NamedTuple):
+    """Centred float32 `points` of mean squared length 1; zeros where `observed` is false."""
+
+    points: np.ndarray
+    observed: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """The map from a scaled view to its space."""
+
+    axes: np.ndarray
+    offset: np.ndarray
+    spread: float
+
+    def apply(self, matrix: ScaledMatrix) -> Space:
+        scores = _squeeze(matrix.dot(self.axes.astype(matrix.dtype)))
+        return Space(
+            (scores - self.offset) / self.spread * matrix.observed[:, None], matrix.observed
+        )
+
+
+def fit_projection(matrix: ScaledMatrix, n_components: int, seed: int) -> Projection:
+    """Keep the leading principal components, where the groups are, and drop the noise beyond."""
+    axes, singular = principal_components(matrix, n_components, rng=np.random.default_rng(seed))
+    axes = axes[:, : max(1, np.count_nonzero(singular > 1e-3 * singular[0]))]
+    axes = axes * (np.sqrt(matrix.observed.sum()) / (np.linalg.norm(singular) or 1.0))
+    scores = _squeeze(matrix.dot(axes.astype(matrix.dtype)))[matrix.observed]
+    return Projection(axes, *_center_and_spread(scores))
+
+
+def make_space(scores: np.ndarray, observed: np.ndarray) -> Space:
+    """The space of coordinates that are there already."""
+    scores = _squeeze(scores / (np.sqrt(np.sum(scores[observed] ** 2) / observed.sum()) or 1.0))
+    center, spread = _center_and_spread(scores[observed])
+    return Space((scores - center) / spread * observed[:, None], observed)
+
+
+def _squeeze(scores: np.ndarray) -> np.ndarray:
+    scores = scores.astype(np.float32, copy=False)
+    return scores * soft_row_scale(np.einsum("ij,ij->i", scores, scores), scores.shape[1])[:, None]
+
+
+def _center_and_spread(scores: np.ndarray) -> tuple[np.ndarray, float]:
+    center = scores.mean(axis=0, dtype=np.float64).astype(np.float32)
+    return center, float(np.sqrt(np.sum((scores - center) ** 2) / len(scores))) or 1.0
+
+
+def side_by_side(spaces: Sequence[Space], weights: np.ndarray) -> np.ndarray:
+    """Coordinates in which squared distances are the weighted sum of those in the views."""
+    pairs = zip(spaces, weights, strict=True)
+    return np.hstack([space.points * np.float32(np.sqrt(weight)) for space, weight in pairs])
+
+
+def strongest_links(view: View) -> sparse.csr_array:
+    """The rows of a graph view as sparse links. Links that tie for the last place all stay."""
+    values: Any = view.values
+    parts = []
+    for rows in row_blocks(*values.shape, 1 << 22):
+        block = values[rows]
+        if not sparse.issparse(block) or block.nnz > _MAX_LINKS * block.shape[0]:
+            block = np.nan_to_num(block.toarray() if sparse.issparse(block) else block)
+            last = max(block.shape[1] - _MAX_LINKS, 0)
+            block = block * (block >= np.partition(block, last, axis=1)[:, [last]])
+        parts.append(sparse.csr_array(block, dtype=np.float32))
+    links = sparse.csr_array(sparse.vstack(parts))
+    links.data = np.nan_to_num(links.data)
+    return links
+
+
+def undirected(links: sparse.csr_array) -> sparse.csr_array:
+    """A symmetric graph without links from a sample to itself."""
+    graph = (links + links.T) / 2
+    graph = sparse.csr_array(graph - sparse.diags_array(graph.diagonal()))
+    graph.eliminate_zeros()
+    return graph
+
+
+def graph_space(graph: sparse.csr_array, n_components: int, seed: int) -> Space:
+    """Coordinates for a view that is only a graph: its leading eigenvectors."""
+    n_samples, linked = graph.shape[0], np.diff(graph.indptr) > 0
+    # A weak link between all pairs keeps stray pairs of nodes from claiming the eigenvectors.
+    background = 0.25 * graph.sum() / n_samples**2
+
+    def product(block: np.ndarray) -> np.ndarray:
+        return graph @ block.astype(graph.dtype) + background * block.sum(axis=0)
+
+    operator = LinearOperator(graph.shape, matvec=product, matmat=product, dtype=np.float64)
+    rng = np.random.default_rng(seed)
+    values, vectors, _ = spectral_embedding(operator, n_components + 1, rng=rng, tol=1e-3)
+    strength = np.maximum(values[1:] / max(values[1], 1e-9), 1e-9)
+    # Diffuse until the last eigenvector has all but faded, so that their number matters little.
+    time = 3 / max(-np.log(strength[-1]), 0.01)
+    return make_space(vectors[:, 1:] * strength**time, linked)
