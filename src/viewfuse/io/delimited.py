@@ -13,11 +13,13 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import pandas as pd
 
 from viewfuse.errors import InputError
 from viewfuse.io.cells import decimal_mark, has_two_readings, is_missing, is_number, is_whole
 from viewfuse.io.dialect import SPACE, encodings, find_separator, is_comment, records
+from viewfuse.io.header import COLUMNS_JUDGED
 from viewfuse.io.layout import Layout, extent, find_layout
 from viewfuse.io.limits import check_shape, open_unpacked, reading
 from viewfuse.io.margins import trim
@@ -27,7 +29,7 @@ from viewfuse.views.frames import ID_HEADER
 
 _HEAD_LINES = range(12, 1000)
 _HEAD_CHARACTERS = 200_000
-_ROWS_JUDGED, _COLUMNS_JUDGED = 50, 60
+_ROWS_JUDGED = 50
 
 
 @dataclass
@@ -89,7 +91,7 @@ def parse_text(text: Text, options: ReadOptions, separator: str | None) -> Table
     table = parser.parse(decimal or parser.decimal_in_head())
     if table.decimal is None:
         numeric = set(table.written_columns()) - set(table.text_columns())
-        table.decimal = decimal_mark(cell for at in numeric for cell in table.some_cells(at))
+        table.decimal = decimal_mark(cell for at in numeric for cell in table.marked_cells(at))
         if table.decimal == ",":  # then pandas has taken 1.234 for a fraction
             table = parser.parse(",")
     if table.decimal == "," and decimal is None:
@@ -105,6 +107,13 @@ def _head(stream: IO[str]) -> list[str]:
         if size > _HEAD_CHARACTERS and len(lines) >= _HEAD_LINES.start:
             break
     return lines
+
+
+def _too_long(source: str, line: int, width: int) -> InputError:
+    return InputError(
+        f"{source}: line {line} has more than the expected {width:,} cells. Remove the extra "
+        "cell, or put quotes around a cell that holds the separator."
+    )
 
 
 class _Parser:
@@ -124,14 +133,18 @@ class _Parser:
         self.written: set[int] = set()
         self.columns = [
             [row[at] for row in body[:_ROWS_JUDGED] if at < len(row) and row[at]]
-            for at in range(min(self.width, _COLUMNS_JUDGED))
+            for at in range(min(self.width, COLUMNS_JUDGED))
         ]
 
     def keep_as_written(self, id_column: str | None) -> None:
-        """Keep pandas from reading words and possible IDs, so that 007 and "NA" stay as they are."""
+        """Keep pandas from parsing words and possible IDs, so that 007 and "NA" survive."""
         names = self.layout.names or []
         for at, name in enumerate(names):
-            if ID_HEADER.fullmatch(name) or name.casefold() == (id_column or "\n").casefold():
+            if (
+                ID_HEADER.fullmatch(name)
+                or name.casefold() == (id_column or "\n").casefold()
+                or (at == 0 and not name)
+            ):
                 self.written.add(at)
         if id_column is not None and id_column.isdigit() and 0 < int(id_column) <= self.width:
             self.written.add(int(id_column) - 1)
@@ -140,7 +153,7 @@ class _Parser:
             filled = [cell for cell in cells if not is_missing(cell, self.missing)]
             distinct = at in leading and len(set(cells)) > 0.9 * len(cells)
             if (distinct and all(map(is_whole, cells))) or (
-                filled and not any(map(is_number, filled))
+                filled and 2 * sum(map(is_number, filled)) < len(filled)
             ):
                 self.written.add(at)
 
@@ -155,13 +168,13 @@ class _Parser:
         for at, cells in measured.items():
             # Only whole numbers beside it suggest that the mark in 1.234 or 1,234 is for thousands.
             unclear = [cell for cell in cells if has_two_readings(cell)]
-            if not unclear or not any(cell.lstrip("-").isdigit() for cell in cells):
+            whole = sum(cell.lstrip("-").isdigit() and cell != "0" for cell in cells)
+            if not unclear or whole < 0.1 * len(cells):
                 continue
             if self.separator == ",":
                 return "."
-            if self.separator == ";":
-                name = (self.layout.names or [])[at : at + 1] or [str(at + 1)]
-                raise two_readings(self.text.source, name[0], unclear[0])
+            name = (self.layout.names or [])[at : at + 1] or [str(at + 1)]
+            raise two_readings(self.text.source, name[0], unclear[0])
         return None
 
     def parse(self, decimal: str | None) -> Table:
@@ -189,6 +202,10 @@ class _Parser:
             notes=list(self.layout.notes),
             alerts=list(self.layout.alerts),
         )
+        if names is not None and self.width > len(names):
+            extra = ~is_empty(frame.iloc[:, len(names) :]).all(axis=1)
+            for line in frame.index[extra][:1]:
+                raise _too_long(table.source, line, len(names))
         # Blank, short and long rows all leave an empty cell in the last column.
         if is_empty(frame[self.width - 1]).any():
             self._check_rows(table)
@@ -213,7 +230,6 @@ class _Parser:
                 names=range(self.width),
                 index_col=False,
                 converters=dict.fromkeys(self.written, str.strip),
-                # With commas for both, the numbers are quoted, and pandas takes them apart rightly.
                 decimal=decimal or ".",
                 na_values=["", "NA", "NaN", "nan", *seen, *self.missing],
                 keep_default_na=False,
@@ -238,7 +254,9 @@ class _Parser:
         usual = sizes[len(sizes) // 2] if table.names is None else max(extent(table.names), 1)
         needed = min(usual, max(map(extent, rows), default=usual))
         padding = self.separator + ' \t\n"\xa0'
-        dropped, short, long, last = [], [], [], ""
+        dropped: list[int] = []
+        short: list[int] = []
+        long, last = False, ""
         for number, (size, line) in enumerate(self._survey(), self.layout.start + 1):
             if line[0] in padding and not line.strip(padding):
                 (table.blank if size >= needed else dropped).append(number)
@@ -246,15 +264,11 @@ class _Parser:
                 (dropped if size <= 2 and is_comment(line) else short).append(number)
                 last = "" if number not in short[-1:] else line
             elif size > usual:
-                long.append(number)
+                long = True
         if long:
-            extra = (~is_empty(table.frame.iloc[:, usual:])).any(axis=1)
+            extra = np.asarray((~is_empty(table.frame.iloc[:, usual:])).any(axis=1))
             if 0 < 2 * extra.sum() < len(extra) - len(dropped) - len(table.blank):
-                raise InputError(
-                    f"{source}: line {table.frame.index[extra][0]} has more than the {usual:,} "
-                    "cells of the other lines. Remove the extra cell, or put quotes around a cell "
-                    "that holds the separator."
-                )
+                raise _too_long(source, table.frame.index[extra][0], usual)
         table.drop_lines(dropped)
         trim(table)
         short = table.frame.index.intersection(short).tolist()

@@ -82,7 +82,9 @@ def find_separator(lines: list[str], given: str | None, decimal: str | None) -> 
         return SPACE if _is_spaced(lines) else NO_SEPARATOR
     best = max(splits, key=lambda mark: _digits(splits[mark]))
     # "1,5 2,5" has more commas than spaces, but cutting at them leaves cells like "5 2".
-    torn = sum(any(re.fullmatch(r"\d+ +-?\d+", cell) for cell in row) for row in splits[best])
+    torn = sum(
+        any(re.fullmatch(r"\d+( +(-?\d+|NA|nan))+", cell) for cell in row) for row in splits[best]
+    )
     return SPACE if best == "," and 2 * torn > len(lines) and _is_spaced(lines) else best
 
 
@@ -94,7 +96,10 @@ def _split(lines: list[str], separator: str) -> list[list[str]] | None:
         rows = list(records(lines, separator))
     except csv.Error:
         return None
-    return rows if 2 * sum(len(row) > 1 for row in rows) >= len(rows) else None
+    # A long preamble can outnumber the rows of a short table.
+    cut = [len(row) > 1 for row in rows]
+    ends_in_numbers = len(rows) > 3 and all(cut[-3:]) and all(_digits([row]) for row in rows[-3:])
+    return rows if 2 * sum(cut) >= len(cut) or ends_in_numbers else None
 
 
 def _digits(rows: list[list[str]]) -> int:
@@ -107,7 +112,8 @@ def _digits(rows: list[list[str]]) -> int:
 def _is_one_column_of_decimal_commas(lines: list[str], decimal: str | None) -> bool:
     first, *rest = (line.strip() for line in lines)
     titled = not any(mark in first for mark in _SEPARATORS) or decimal == ","
-    return titled and all(_DECIMAL_COMMA.fullmatch(line) or is_missing(line) for line in rest)
+    numbers = [_DECIMAL_COMMA.fullmatch(line) or is_missing(line) for line in rest]
+    return titled and bool(numbers) and all(numbers)
 
 
 def _is_spaced(lines: list[str]) -> bool:

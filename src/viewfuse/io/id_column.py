@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from viewfuse.views.frames import ID_HEADER
 
 # "batch_id" is never a measurement, but "cells" may be a count.
 _ENDS_IN_ID = re.compile(r"(?i:(.*[ _.-])?id|(sample|patient|subject|case)id)|.*[a-z]ID")
+_CELLS_JUDGED = 5000
+_DATE_HEADER = re.compile(r"(?i)(?<![a-z])date(?![a-z])")
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d\d? \w+ \d{4}")
 
 
@@ -21,16 +24,20 @@ class _Candidate:
     """A column of words or whole numbers. `cells` leaves out the blank rows."""
 
     def __init__(self, table: Table, column: int) -> None:
-        self.column, self.header = column, table.header(column)
-        self.cells = table.text(column)
-        if table.blank:
-            self.cells = self.cells[~table.frame.index.isin(table.blank)]
-        some = [cell for cell in self.cells[:200] if cell]
+        self.table, self.column, self.header = table, column, table.header(column)
+        self._filled = np.flatnonzero(~table.frame.index.isin(table.blank))
+        self.head = table.text(column, self._filled[:_CELLS_JUDGED])
+        some = [cell for cell in self.head[:200] if cell]
         self.whole = bool(some) and all(map(is_whole, some))
         self.text = not self.whole and table.is_text(column)
-        self.distinct = len(set(self.cells[:5000])) / len(self.cells[:5000])
+        self.distinct = len(set(self.head)) / len(self.head)
         self.named = ID_HEADER.fullmatch(self.header) is not None
-        self.unnamed = table.names is not None and self.header.lower() in ("", "unnamed: 0")
+        blank = table.names is not None and self.header.lower() in ("", "unnamed: 0")
+        self.unnamed = column == table.frame.columns[0] and (blank or table.indexed)
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        return self.table.text(self.column, self._filled)
 
     def counts_rows(self) -> bool:
         start = self.cells[0]
@@ -53,7 +60,7 @@ def overlap(first: Collection[str] | None, second: Collection[str] | None) -> fl
 def take_ids(
     tables: Sequence[Table], given: Sequence[str | None], known: Sequence[np.ndarray]
 ) -> None:
-    """Move each table's ID column to its `ids`. `known` are the IDs of views that are not tables."""
+    """Move each table's ID column to its `ids`. `known` are the IDs of the other views."""
     guessed = {}
     for table, option in zip(tables, given, strict=True):
         if option is None:
@@ -77,7 +84,7 @@ def take_ids(
             continue
         _take(table, best.column, best.cells)
         table.notes.append(
-            f"{table.source}: column {table.called(best.column)!r} names the rows. "
+            f"{table.source}: column {best.header or best.column + 1!r} names the rows. "
             f"To choose another, say {spelled('id_column', 'NAME')}."
         )
     for table, found in guessed.items():
@@ -120,10 +127,10 @@ def _candidates(table: Table) -> list[_Candidate]:
         return []
     named = [at for at, name in enumerate(table.names or ()) if ID_HEADER.fullmatch(name)]
     written = table.written_columns()[:20]
-    first = [at for at in columns[:1] if table.frame[at].dtype.kind in "iu"]
+    first = [at for at in columns[:1] if table.frame[at].dtype.kind in "iu" or table.indexed]
     positions = sorted({*first, *written, *(at for at in named[:20] if at in columns)})
     found = [_Candidate(table, column) for column in positions]
-    return [c for c in found if c.whole or c.text or _ENDS_IN_ID.fullmatch(c.header)]
+    return [c for c in found if c.whole or c.text or c.unnamed or _ENDS_IN_ID.fullmatch(c.header)]
 
 
 def _is_row_number(candidate: _Candidate) -> bool:
@@ -144,7 +151,7 @@ def _evident(table: Table, found: list[_Candidate]) -> _Candidate | None:
         leads = c.column == start or (index is not None and c.column == start + 1)
         if c.text and leads and c.distinct > 0.6:
             return c
-        if leads and c.whole and c.distinct > 0.9 and any(map(_is_padded, c.cells[:5000])):
+        if leads and c.whole and c.distinct > 0.9 and any(map(_is_padded, c.head)):
             return c
     if index is not None:
         return index
@@ -152,8 +159,8 @@ def _evident(table: Table, found: list[_Candidate]) -> _Candidate | None:
         # A few repeats are duplicate IDs and get that error; a few values are a batch.
         if c.named and c.column == start and (c.distinct > 0.3 or c.header.lower() == "id"):
             return c
-        is_code = c.text and not _DATE.fullmatch(c.cells[0]) and c.cells[0].count(" ") < 2
-        if is_code and c.distinct == 1 and len(c.cells) > 5:
+        is_code = c.text and not _DATE.fullmatch(c.head[0]) and c.head[0].count(" ") < 2
+        if is_code and c.distinct == 1 and len(c.head) > 5:
             return c
     return None
 
@@ -168,9 +175,11 @@ def _shared(
     """A column whose values are the IDs, or the first column, of another table."""
     rivals = [*sure, *(c.cells for c in firsts if c.distinct > 0.9 and c.column == 0)]
     for c in found:
-        if len(c.cells) > 4 and any(c.shared_with(ids) > 0.4 for ids in rivals):
-            # Two columns of small counts also overlap, but they soon repeat a value.
-            return c if c.distinct == 1 or len(c.cells) > 30 else None
+        # Two columns of counts also overlap, but unless they are short they soon repeat a value.
+        needed = 0.4 if len(c.head) >= 15 else 0.99
+        distinct = c.distinct == 1 or len(c.head) > 30
+        if len(c.head) > 4 and distinct and any(c.shared_with(ids) > needed for ids in rivals):
+            return c
     return None
 
 
@@ -178,7 +187,9 @@ def _numbered(table: Table, first: _Candidate | None) -> _Candidate | None:
     """A first column of whole numbers that are too regular to be measurements."""
     if first is None or first.column != table.frame.columns[0] or not first.whole:
         return None
-    values = pd.to_numeric(first.cells, errors="coerce").astype(np.float64)
+    values = pd.to_numeric(first.cells if first.distinct == 1 else [], errors="coerce").astype(
+        np.float64
+    )
     count = len(values)
     if count < 4 or not (values >= 0).all() or len(set(values)) < count:
         return None
@@ -212,7 +223,7 @@ def _row_numbers_match(
 ) -> bool:
     """R counts rows from 1 and pandas from 0, so such numbers are IDs only if others agree."""
     if sure:
-        return any(numbers.shared_with(ids) for ids in sure)
+        return any(numbers.shared_with(ids) == 1 for ids in sure)
     return bool(chosen) and all(c is None or np.array_equal(c.cells, numbers.cells) for c in chosen)
 
 
@@ -234,9 +245,14 @@ def _take(table: Table, column: int, cells: np.ndarray | None = None) -> None:
 
 
 def _drop_other_ids(table: Table, found: list[_Candidate]) -> None:
-    """Numbers under a header such as "batch_id", and row numbers, are never features."""
+    """Row numbers, a "batch_id" and a spreadsheet's count of days are never features."""
+    for column, name in enumerate(table.names or ()):
+        if "date" in name.lower() and _DATE_HEADER.search(name) and column in table.frame:
+            days = pd.to_numeric(table.frame[column], errors="coerce").dropna()
+            if len(days) and days.between(10_000, 80_000).all():
+                table.identifiers.append(column)
     for c in found:
-        index = c.unnamed and c.column == 0 and c.distinct == 1
+        index = c.unnamed and c.distinct == 1
         left = c.column in table.frame and table.frame.shape[1] > 1
         if left and c.whole and (index or _ENDS_IN_ID.fullmatch(c.header)):
             table.identifiers.append(c.column)

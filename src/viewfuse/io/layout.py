@@ -4,16 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import takewhile
 
 from viewfuse.errors import InputError, examples
-from viewfuse.io.cells import is_missing, is_number, is_whole, to_number
+from viewfuse.io.cells import is_missing, is_number
 from viewfuse.io.dialect import is_comment
+from viewfuse.io.header import COLUMNS_JUDGED, Row, has_fractions, heads_numbers, heads_text
 from viewfuse.io.options import spelled
 from viewfuse.views.frames import ID_HEADER
-
-_COLUMNS_JUDGED = 60
-Row = list[str]
 
 
 @dataclass
@@ -22,6 +20,7 @@ class Layout:
 
     names: list[str] | None
     start: int
+    source: Row | None = None
     notes: list[str] = field(default_factory=list)
     alerts: list[str] = field(default_factory=list)
 
@@ -50,19 +49,23 @@ def find_layout(
         return _headed(rows, int(header) - 1, int(header), title)
 
     data = [at for at in filled if not _is_remark(rows[at])] or filled
-    body = [rows[at] for at in data[len(data) // 2 :][-20:]]
+    # The rows of samples that lack this view show nothing of what its columns hold.
+    telling = [
+        at for at in data if not all(is_missing(c, missing) for c in rows[at][1:] or rows[at])
+    ]
+    telling = telling if len(telling) > 1 else data
+    body = [rows[at] for at in telling[len(telling) // 2 :][-20:]]
     numeric = _numeric_columns(body, missing)
     width = max(len(_cells(row)) for row in body)
-    preamble = 0
-    while preamble < len(data) - 1 and _is_title(rows[data[preamble]], width, numeric, missing):
-        preamble += 1
+    preamble = _preamble([rows[at] for at in data], width, numeric, missing)
     top, *below = data[preamble:]
     rest = [rows[at] for at in below]
 
+    layout: Layout | None
     if header is not None:
         layout = Layout(None, top)
     elif not numeric:
-        layout = _headed(rows, top, top + 1, title) if _heads_text(rows[top], rest) else None
+        layout = _headed(rows, top, top + 1, title) if heads_text(rows[top], rest) else None
     else:
         layout = _above_numbers(rows, [top, *below], numeric, missing, title)
     if layout is None:
@@ -72,11 +75,30 @@ def find_layout(
     if preamble:
         skipped = examples(_cells(rows[at])[0] for at in data[:preamble] if _cells(rows[at]))
         layout.notes.append(f"{title}: skipped {preamble} line(s) above the table: {skipped}.")
+    if layout.names is not None:
+        _add_groups(layout, [rows[at] for at in data[: data.index(top) + 5]], numeric)
     return layout
 
 
+def _add_groups(layout: Layout, rows: list[Row], numeric: list[int]) -> None:
+    """Turn a row of group names, merged or repeated, into prefixes of the column names below."""
+    at = next((at for at, row in enumerate(rows) if row is layout.source), 0)
+    if not at or not numeric or layout.names is None:
+        return
+    names, start = layout.names, numeric[0]
+    above = (rows[at - 1] + [""] * len(names))[start : extent(names)]
+    groups: Row = []
+    for cell in above:
+        groups.append(cell or "".join(groups[-1:]))
+    sizes = Counter(groups)
+    if len(sizes) > 1 and min(sizes.values()) > 1 and not any(map(_is_value, sizes)):
+        pairs = zip(groups, names[start:], strict=False)
+        layout.names = [*names[:start], *(f"{group}:{name}" for group, name in pairs)]
+        layout.alerts.clear()
+
+
 def _cells(row: Row) -> Row:
-    return [cell for cell in row[:_COLUMNS_JUDGED] if cell]
+    return [cell for cell in row[:COLUMNS_JUDGED] if cell]
 
 
 def _is_remark(row: Row) -> bool:
@@ -95,7 +117,7 @@ def _is_value(cell: str) -> bool:
 def _numeric_columns(body: list[Row], missing: Collection[str]) -> list[int]:
     votes: Counter[int] = Counter()
     for row in body:
-        for at, cell in enumerate(row[:_COLUMNS_JUDGED]):
+        for at, cell in enumerate(row[:COLUMNS_JUDGED]):
             if not is_missing(cell, missing):
                 votes[at] += 1 if is_number(cell) else -1
     return sorted(at for at, vote in votes.items() if vote > 0)
@@ -105,6 +127,22 @@ def _words(row: Row, numeric: list[int], missing: Collection[str]) -> int:
     """How many of the columns of numbers have a word in this row."""
     cells = (row[at] for at in numeric if at < len(row))
     return sum(not is_missing(cell, missing) and not is_number(cell) for cell in cells)
+
+
+def _preamble(rows: list[Row], width: int, numeric: list[int], missing: Collection[str]) -> int:
+    """How many rows are titles and details of the export."""
+    # All is preamble that is narrower than a full row of words below it.
+    widest = 0
+    for at, row in enumerate(rows[:-1]):
+        cells = _cells(row)
+        is_header = numeric and _words(row, numeric, missing) == len(numeric)
+        if is_header and len(cells) >= width - 1 and len(cells) > widest:
+            return at
+        widest = max(widest, len(cells))
+        if widest >= width:
+            break
+    titles = takewhile(lambda row: _is_title(row, width, numeric, missing), rows[:-1])
+    return sum(1 for _ in titles)
 
 
 def _is_title(row: Row, width: int, numeric: list[int], missing: Collection[str]) -> bool:
@@ -133,12 +171,16 @@ def _above_numbers(
     top = table[0]
     if not wordy:
         rest = [rows[at] for at in table[1:]]
-        if _words(rows[top], numeric, missing) and not _has_fractions([rows[top]], numeric[:8]):
+        is_short = bool(rest) and len(rows[top]) < min(map(len, rest))
+        if is_short and not any(map(_is_value, rows[top])):
             return _headed(rows, top, top + 1, title)
-        if not _heads_numbers(rows[top], rest, numeric, title, top + 1):
+        # Some words among whole numbers are a header like "2023, 2024, total"; among fractions,
+        # they are mistyped data.
+        mixed = _words(rows[top], numeric, missing) and not has_fractions([rows[top]], numeric, 0)
+        if not mixed and not heads_numbers(rows[top], rest, numeric, title, top + 1):
             return None
         layout = _headed(rows, top, top + 1, title)
-        layout.notes.append(
+        (layout.alerts if mixed else layout.notes).append(
             f"{title}: the numbers in line {top + 1} name the columns. "
             f"If they are data, say {spelled('header', 'none')}."
         )
@@ -157,69 +199,6 @@ def _above_numbers(
     return layout
 
 
-def _has_fractions(rows: list[Row], columns: list[int]) -> bool:
-    """Whether most of the numbers in these columns have a decimal mark."""
-    cells = [row[at] for row in rows[:20] for at in columns if at < len(row) and is_number(row[at])]
-    return 2 * sum(not cell.lstrip("-").isdigit() for cell in cells) > len(cells)
-
-
-def _is_monotonic(row: Row, columns: list[int]) -> bool:
-    cells = [row[at] for at in columns if at < len(row)]
-    values = [to_number(cell, ".") or to_number(cell, ",") or 0.0 for cell in cells]
-    return all(a < b for a, b in pairwise(values)) or all(a > b for a, b in pairwise(values))
-
-
-def _heads_numbers(first: Row, rest: list[Row], numeric: list[int], title: str, line: int) -> bool:
-    """Whether a row of numbers names the columns: counts, years, wavelengths or sample IDs."""
-    if not rest:
-        return False
-    cells = [first[at] for at in numeric if at < len(first) and first[at]]
-    if not cells or len(set(cells)) < len(cells):
-        return False
-    starts = [row[0] for row in rest]
-    has_ids = all(starts) and len(set(starts)) == len(starts) and not _has_fractions(rest, [0])
-    if has_ids and (not first[0] or (len(rest) > 1 and len(first) < min(map(len, rest)))):
-        return 0 not in numeric or all(map(is_whole, cells)) or _is_monotonic(first, numeric[1:])
-    if 0 not in numeric and has_ids and _stands_apart(first[0], starts):
-        return True
-    if len(cells) >= 8 and _is_monotonic(first, numeric):
-        return not any(_is_monotonic(row, numeric) for row in rest[:20])
-    if not all(cell.isdigit() for cell in cells):
-        return False
-    counts = cells in ([str(n) for n in range(start, start + len(cells))] for start in (0, 1))
-    if all(_has_fractions(rest, [at]) for at in numeric) and (counts or len(cells) > 3):
-        return True
-    if counts and len(cells) > 2 and first not in rest:
-        if len(cells) > 4:
-            return True
-        raise InputError(
-            f"{title}: line {line} ({', '.join(cells)}) may number the columns or be a sample. "
-            f"Say {spelled('header', line)} or {spelled('header', 'none')}."
-        )
-    return False
-
-
-def _stands_apart(first: str, others: list[str]) -> bool:
-    """Whether a cell is the name of a column of IDs, rather than one of them."""
-    if ID_HEADER.fullmatch(first):
-        return True
-    return not re.search(r"\d", first) and all(re.search(r"\d", cell) for cell in others)
-
-
-def _heads_text(first: Row, rest: list[Row]) -> bool:
-    """Whether the first row of a table of words is unlike the rest."""
-    if not rest or not first[0] or len(first) < min(map(len, rest)):
-        return True
-    for at, name in enumerate(first[:_COLUMNS_JUDGED]):
-        others = [row[at] for row in rest if at < len(row) and row[at]]
-        counts = Counter(others)
-        # If the other values nearly all recur, a first one that never does is a name.
-        recur = sum(count == 1 for count in counts.values()) < 0.5 * len(others)
-        if name and others and name not in counts and (recur or _stands_apart(name, others)):
-            return True
-    return False
-
-
 def _commented_header(rows: list[Row], top: int, title: str) -> Layout | None:
     """NumPy's savetxt and several other tools write the header as the last comment."""
     if top == 0 or not rows[top - 1] or not rows[top - 1][0].startswith("#"):
@@ -229,27 +208,30 @@ def _commented_header(rows: list[Row], top: int, title: str) -> Layout | None:
     names = names[1:] if not names[0] and len(names) > len(rows[top]) else names
     if extent(names) != extent(rows[top]) or len(names) < 2 or names[0].endswith(":"):
         return None
-    return Layout(names, top, [f"{title}: the comment in line {top} names the columns."])
+    return Layout(names, top, notes=[f"{title}: the comment in line {top} names the columns."])
 
 
 def _headed(rows: list[Row], line: int, start: int, title: str) -> Layout:
     names = rows[line]
-    layout = Layout(names, start)
+    layout = Layout(names, start, source=names)
     body = [row for row in rows[start:] if any(row)]
     # R leaves out the cell above the row names. A separator that only ends the data rows does not
     # count, but a last column that is partly empty does.
     longer = sum(len(row) > len(names) for row in body)
-    if 2 * longer > len(body) and max(map(extent, body)) == extent(names) + 1:
+    one_short = 2 * longer > len(body) and max(map(extent, body)) == extent(names) + 1
+    if one_short and not ID_HEADER.fullmatch(names[0]):
         layout.names = ["", *names]
     elif body and len(_cells(body[0])) <= 1 and ID_HEADER.fullmatch(body[0][0]) and not names[0]:
         # Under a header of several rows, pandas gives the name of the index a row of its own.
         layout.names, layout.start = [body[0][0], *names[1:]], rows.index(body[0], start) + 1
-    elif body and len(body[0]) > 2 and _is_dashes(body[0]):
+    elif body and _is_dashes(body[0], body[1:]):
         layout.start = rows.index(body[0], start) + 1
         layout.notes.append(f"{title}: skipped the dashes in line {layout.start}.")
     return layout
 
 
-def _is_dashes(row: Row) -> bool:
+def _is_dashes(row: Row, rest: list[Row]) -> bool:
     """A rule under the header, or a row of units that names none."""
-    return all(re.fullmatch(r"-*", cell) for cell in row) and (not row[0] or "--" in row[0])
+    if len(row) < 3 or not all(re.fullmatch(r"-*", cell) for cell in row):
+        return False
+    return not row[0] or not any("-" in other for other in rest)

@@ -57,16 +57,21 @@ class Respeller:
         return self._spellings.setdefault(plain(part), part)
 
 
-def match_view(view: View, respell: Respeller, duplicates: str | None) -> View:
-    """Apply the ID pattern and the rule for repeated IDs."""
+def respell_view(view: View, respell: Respeller) -> View:
+    """Apply the ID pattern."""
     if view.sample_ids is None:
         return view
     ids, columns = respell(view.sample_ids, view.title), view.feature_names
     if view.kind == "graph" and columns is not None and set(columns) == set(view.sample_ids):
         columns = respell(columns, view.title)
-    view = replace(view, sample_ids=ids, feature_names=columns)
+    return replace(view, sample_ids=ids, feature_names=columns)
+
+
+def merge_repeats(view: View, duplicates: str | None) -> View:
+    """Apply the rule for rows that share an ID."""
+    ids = view.sample_ids
     # A graph has a column for each sample too, so its rows cannot be merged on their own.
-    if duplicates is None or view.kind == "graph":
+    if duplicates is None or ids is None or view.kind == "graph":
         return view
     groups, distinct = pd.factorize(ids)
     if len(distinct) == len(ids):

@@ -25,14 +25,28 @@ LABEL_NAME = re.compile(_LABEL_WORDS, re.IGNORECASE)
 _LOOSE_LABEL_NAME = re.compile(rf"(.*[\W_])?({_LABEL_WORDS}|subtype|group|y)([\W_].*)?", re.I)
 
 
-def open_side_table(path: Path, options: ReadOptions) -> Table:
-    """Read a labels or metadata file. Options about layout reach it only if given by its name."""
+def read_side_table(path: Path, options: ReadOptions, known: Sequence[np.ndarray]) -> Table:
+    """Read a labels or metadata file, and find its IDs. `known` are those of the views.
+
+    Options about layout reach it only if they are given by its name.
+    """
     check_exists(path)
-    layout = ("header", "separator", "decimal")
-    unset: dict[str, Any] = {
-        k: None for k in layout if not isinstance(getattr(options, k), Mapping)
-    }
-    tables = read_tables(path, name_of(path), replace(options, **unset), [])
+    layout = {key: getattr(options, key) for key in ("header", "separator", "decimal")}
+    own: dict[str, Any] = {k: v if isinstance(v, Mapping) else None for k, v in layout.items()}
+    options = replace(options, **own)
+    table = _only_table(path, options)
+    if for_view(options.header, table.name) is None and _header_is_data(table, known):
+        table = _only_table(path, replace(options, header={table.name: "none"}))
+    given = for_view(options.id_column, table.name)
+    if not isinstance(options.id_column, Mapping) and given and table.find(given) is None:
+        given = None  # the views' column of IDs has another name here
+    if table.frame.shape[1] > 1:
+        take_matching_ids(table, given, known)
+    return table
+
+
+def _only_table(path: Path, options: ReadOptions) -> Table:
+    tables = read_tables(path, name_of(path), options, [])
     if len(tables) > 1:
         wanted = options.label_column
         having = [t for t in tables if (t.find(wanted) is not None if wanted else label_columns(t))]
@@ -45,12 +59,14 @@ def open_side_table(path: Path, options: ReadOptions) -> Table:
     return tables[0]
 
 
-def find_side_ids(table: Table, options: ReadOptions, known: Sequence[np.ndarray]) -> None:
-    """Find the IDs of a labels or metadata table. An ID column named for all views may be absent."""
-    given = for_view(options.id_column, table.name)
-    if isinstance(options.id_column, str | int) and given and table.find(given) is None:
-        given = None
-    take_matching_ids(table, given if table.frame.shape[1] > 1 else None, known)
+def _header_is_data(table: Table, known: Sequence[np.ndarray]) -> bool:
+    """A first sample whose class is rare looks like a header, until its ID or class turns up."""
+    first, *others = table.frame.columns
+    name = table.header(first)
+    if not name or name.isdigit() or len(table.frame) < 2:
+        return False
+    cells = table.text(first)
+    return any(name in ids and cells[0] in ids for ids in known) if others else name in cells
 
 
 def label_columns(table: Table, *, loosely: bool = False) -> list[int]:
@@ -132,8 +148,7 @@ def read_metadata(path: str | os.PathLike[str], data: Views, **options: Any) -> 
     settings, path = ReadOptions(**options), Path(path)
     if not holds_tables(path):
         raise InputError(f"{path} is not a table. Give the metadata as CSV, Excel or Parquet.")
-    table = open_side_table(path, settings)
-    find_side_ids(table, settings, [data.sample_ids] if data.has_ids else [])
+    table = read_side_table(path, settings, [data.sample_ids] if data.has_ids else [])
     settle_blank_rows([table], [data.n_samples])
     frame = pd.DataFrame({at: table.categories(at) for at in table.frame.columns})
     frame.columns = [table.called(at) for at in frame.columns]
@@ -150,6 +165,6 @@ def read_metadata(path: str | os.PathLike[str], data: Views, **options: Any) -> 
     if not frame.index.isin(data.sample_ids).any():
         raise InputError(
             f"{path} has no sample ID in common with the views: {examples(frame.index)} against "
-            f"{examples(data.sample_ids)}. Name its column of IDs with {spelled('id_column', 'NAME')}."
+            f"{examples(data.sample_ids)}. Name its ID column: {spelled('id_column', 'NAME')}."
         )
     return frame.reindex(data.sample_ids)

@@ -11,14 +11,19 @@ from viewfuse.io.id_column import overlap
 from viewfuse.io.matching import plain
 from viewfuse.io.options import spelled
 
-_FEATURES = re.compile(
-    r"(gene|feature|probe(set)?|protein|peptide|metabolite|lipid|peak|transcript|mirna|cpg|otu"
-    r"|asv|taxon|variable|snp|hugo|ensembl|entrez[ _.]gene)s?[ _.-]?(id|name|symbol)?|id_ref",
-    re.IGNORECASE,
+_FEATURE_WORDS = (
+    "gene|feature|feat|probe|probeset|protein|peptide|metabolite|lipid|peak|transcript|mirna|cpg"
+    "|otu|asv|taxon|variable|snp|hugo|ensembl|entrez[ _.]gene"
 )
-_SAMPLE_WORDS = "sample|patient|subject|cell|donor|mouse|participant|specimen|case|barcode"
-_SAMPLES = re.compile(rf"({_SAMPLE_WORDS})s?[ _.-]?(id|name|no\.?|number)?", re.IGNORECASE)
-_SAMPLE_STEM = re.compile(rf"(s|p|pt|id|{_SAMPLE_WORDS})[ _.-]?", re.IGNORECASE)
+_SAMPLE_WORDS = "sample|patient|subject|donor|mouse|participant|specimen"
+_FEATURE_CORNER = re.compile(rf"(?i)({_FEATURE_WORDS})s?[ _.-]?(id|name|symbol)?|id_ref")
+_SAMPLE_CORNER = re.compile(
+    rf"(?i)({_SAMPLE_WORDS}|cell|case|barcode)s?[ _.-]?(id|name|no|number)?"
+)
+# What stands before the number in names such as gene12, Sample_3 and P07.
+_FEATURE_STEM = re.compile(rf"(?i)({_FEATURE_WORDS}|ens[a-z]*[gtp]|cg)[ _.-]?")
+_SAMPLE_STEM = re.compile(rf"(?i)({_SAMPLE_WORDS})[ _.-]?")
+_LIKELY_SAMPLE_STEM = re.compile(rf"(?i)({_SAMPLE_WORDS}|s|p|pt|id|cell|case)[ _.-]?")
 _NUMBERED = re.compile(r"(\D*)(\d+)")
 
 
@@ -36,25 +41,34 @@ class Axes:
     corner: str = ""
     turn: bool | None = None
     alert: str | None = None
+    unsettled: bool = False
 
     @property
     def ids(self) -> np.ndarray | None:
         return self.columns if self.turn else self.rows
 
 
-def orient(
-    matrices: Sequence[Axes], known_ids: Sequence[np.ndarray], known_counts: Collection[int]
-) -> list[str]:
-    """Set every `turn`, and return the guesses to warn of.
+@dataclass
+class Hints:
+    """The sample IDs and counts of the labels, and those of metadata, which may be of features."""
 
-    Labels and metadata contribute `known_ids` and `known_counts`.
-    """
-    _by_known_ids(matrices, known_ids)
+    label_ids: list[np.ndarray]
+    other_ids: list[np.ndarray]
+    counts: set[int]
+
+
+def orient(matrices: Sequence[Axes], hints: Hints) -> list[str]:
+    """Set every `turn`, from the strongest evidence down, and return the guesses to warn of."""
+    _by_known_ids(matrices, hints.label_ids)
     _by_shared_names([m for m in matrices if m.turn is None])
     for matrix in matrices:
+        if matrix.turn is None and _worded_as_turned(matrix):
+            _decide(matrix, True, "of how its rows and columns are named")
+    _by_known_ids(matrices, hints.other_ids)
+    for matrix in matrices:
         if matrix.turn is None and matrix.rows is not None:
-            _decide(matrix, _names_features(matrix), f"its rows are headed {matrix.corner!r}")
-    _by_shape(matrices, known_counts)
+            matrix.turn, matrix.unsettled = False, not _worded_as_rows(matrix)
+    _by_shape(matrices, hints.counts)
     return [matrix.alert for matrix in matrices if matrix.alert]
 
 
@@ -67,30 +81,58 @@ def _decide(matrix: Axes, turn: bool, reason: str) -> None:
         )
 
 
-def _names_features(matrix: Axes) -> bool:
-    return _FEATURES.fullmatch(matrix.corner) is not None
+def _stems_are(names: np.ndarray | None, stem: re.Pattern[str]) -> bool:
+    parts = [_NUMBERED.match(name) for name in (() if names is None else names[:50])]
+    return bool(parts) and all(part and stem.fullmatch(part[1]) for part in parts)
+
+
+def _worded_as_rows(matrix: Axes) -> bool:
+    named = _SAMPLE_CORNER.fullmatch(matrix.corner) is not None
+    return named or _stems_are(matrix.rows, _LIKELY_SAMPLE_STEM)
+
+
+def _worded_as_turned(matrix: Axes) -> bool:
+    """Whether the words say that features are rows: "gene" in the corner, "Sample 1" on top."""
+    if _FEATURE_CORNER.fullmatch(matrix.corner):
+        return True
+    worded = _stems_are(matrix.rows, _FEATURE_STEM) or _stems_are(matrix.columns, _SAMPLE_STEM)
+    return worded and not _worded_as_rows(matrix)
 
 
 def _header(matrix: Axes) -> np.ndarray | None:
-    """The column names, unless they merely number features: V1, V2, … say nothing of samples."""
-    if matrix.columns is None or _SAMPLES.fullmatch(matrix.corner):
-        return None
+    """The column names, if they could be sample IDs: V1, V2, … merely number the columns."""
+    if matrix.columns is None or _worded_as_turned(matrix):
+        return matrix.columns
     parts = [_NUMBERED.fullmatch(name) for name in matrix.columns[:50]]
     stems = {part[1] if part else None for part in parts}
     numbers = [int(part[2]) for part in parts if part]
     counted = len(stems) == 1 and numbers[:1] in ([0], [1]) and set(np.diff(numbers)) <= {1}
-    if counted and not _names_features(matrix) and not _SAMPLE_STEM.fullmatch(stems.pop() or ""):
+    if _worded_as_rows(matrix) or (counted and not _stems_are(matrix.columns, _LIKELY_SAMPLE_STEM)):
         return None
     return matrix.columns
+
+
+def has_coded_header(matrix: Axes) -> bool:
+    """Whether the columns are named like samples, with one stem and a code: H045, H109, …"""
+    names = _header(matrix)
+    parts = [_NUMBERED.fullmatch(name) for name in (() if names is None else names[:50])]
+    return len(parts) > 9 and all(
+        part and parts[0] and part[1] == parts[0][1] != "" for part in parts
+    )
 
 
 def _alike(first: np.ndarray | None, second: np.ndarray | None) -> float:
     """The overlap of two lists of names, whatever their case and punctuation."""
     if first is None or second is None:
         return 0.0
-    return overlap(first, second) or overlap(
-        *([plain(x) for x in a[:5000]] for a in (first, second))
-    )
+    return overlap(first, second) or overlap(*(list(map(plain, a[:5000])) for a in (first, second)))
+
+
+def _across(names: np.ndarray | None, ids: np.ndarray | None) -> float:
+    """The same for a header. Years or wavelengths lie among numeric IDs by chance."""
+    if names is None or ids is None or (names[0].isdigit() and len(names) < 0.7 * len(ids)):
+        return 0.0
+    return _alike(names, ids)
 
 
 def _by_known_ids(matrices: Sequence[Axes], known_ids: Sequence[np.ndarray]) -> None:
@@ -98,10 +140,10 @@ def _by_known_ids(matrices: Sequence[Axes], known_ids: Sequence[np.ndarray]) -> 
     for matrix in matrices:
         if matrix.turn is None and known:
             down = max(_alike(matrix.rows, ids) for ids in known)
-            numbered = matrix.columns is not None and matrix.columns[0] in ("0", "1")
-            names = _header(matrix) if numbered else matrix.columns
-            across = max(_alike(names, ids) for ids in known) if down < 1 else 0.0
-            if down or across:
+            across = 0.0
+            if down < 1 and not _worded_as_rows(matrix):
+                across = max(_across(matrix.columns, ids) for ids in known)
+            if down or across > 0.3:
                 _decide(matrix, across > down, "their names are the sample IDs of other files")
 
 
@@ -113,43 +155,30 @@ def _by_shared_names(matrices: Sequence[Axes]) -> None:
     first, *others = named
     readings = []
     for turn, ids in ((False, first.rows), (True, _header(first))):
-        shares = [(_alike(ids, m.rows), _alike(ids, _header(m))) for m in others]
+        shares = [(_alike(ids, m.rows), _across(_header(m), ids)) for m in others]
         if all(max(share) > 0 for share in shares):
             turns = [turn, *(b >= a if turn else b > a for a, b in shares)]
             readings.append((turns, min(map(max, shares))))
     if not readings:
         return
-    if len(readings) == 2:
-        # The same genes in the rows of every file, and the same patients in the columns?
-        by_column = any(map(_names_features, named)) or _header_names_samples(first)
-        turns = readings[by_column][0]
-        if not by_column and not any(turns) and readings[1][1] > 0.5:
-            first.alert = (
-                f"{first.source} shares both row names and column names with the other files. Rows "
-                f"were taken for samples; if they are features, say "
-                f"{spelled('samples_in', 'columns')}."
-            )
-    else:
-        turns, share = readings[0]
-        if all(turns) and not any(map(_names_features, named)):
-            equal = len({m.shape[0] for m in named}) == 1
-            if share < 0.3 or (equal and first.rows is None and not _header_names_samples(first)):
-                return
-            # Equally many rows under the same header may be the same samples, spelled differently.
-            if (equal or first.rows is None) and not _header_names_samples(first):
-                if first.rows is None and _plausible_columns(named, first.shape[1]):
-                    turns = [True] * len(named)
-                else:
-                    raise _two_readings(first, others[0])
+    worded = any(map(_worded_as_turned, named))
+    turns, share = readings[-1 if worded and all(readings[-1][0]) else 0]
+    if len(readings) == 2 and not any(turns) and readings[1][1] > 0.5:
+        first.alert = (
+            f"{first.source} shares both row names and column names with the other files. Rows "
+            f"were taken for samples; if they are features, say {spelled('samples_in', 'columns')}."
+        )
+    if all(turns) and not worded:
+        equal = len({m.shape[0] for m in named}) == 1
+        likely = _stems_are(first.columns, _LIKELY_SAMPLE_STEM)
+        if share < 0.3 or (equal and first.rows is None):
+            return
+        # Under one header, the rows may be the same samples misspelled, or with some left out.
+        doubtful = not _plausible_columns(named, first.shape[1]) if first.rows is None else equal
+        if doubtful and not likely:
+            raise _two_readings(first, others[0])
     for matrix, turn in zip(named, turns, strict=True):
         _decide(matrix, turn, "their names recur in the other files")
-
-
-def _header_names_samples(matrix: Axes) -> bool:
-    parts = [
-        _NUMBERED.match(name) for name in (() if matrix.columns is None else matrix.columns[:50])
-    ]
-    return bool(parts) and all(part and _SAMPLE_STEM.fullmatch(part[1]) for part in parts)
 
 
 def _two_readings(first: Axes, second: Axes) -> InputError:
@@ -191,9 +220,10 @@ def _by_shape(matrices: Sequence[Axes], known_counts: Collection[int]) -> None:
             f"{best[1]:,}. Say where they are in one of them, as in {spelled('samples_in', 'rows')}"
             ", given for that view."
         )
-    if best and not evident and changes[best[0]] == len(free):
-        if not _plausible_columns(free, best[0]):
-            raise _two_readings(free[0], next(m for m in free if m.shape != free[0].shape))
+    all_turned = best and not evident and changes[best[0]] == len(free)
+    if all_turned and not _plausible_columns(free, best[0]):
+        raise _two_readings(free[0], next(m for m in free if m.shape != free[0].shape))
     for matrix in free:
         turn = bool(best) and matrix.shape[0] != best[0]
         _decide(matrix, turn, "the other files have that many samples")
+        matrix.unsettled = not evident

@@ -27,10 +27,14 @@ def read_parquet(path: Path, name: str, options: ReadOptions) -> Table:
         columns: list[tuple[str, Any]] = []
         for index in (stored.schema.pandas_metadata or {}).get("index_columns", [])[:1]:
             if isinstance(index, str):
-                columns.append(("", _values(stored[index])))
+                columns.append(
+                    ("" if index.startswith("__index") else index, _values(stored[index]))
+                )
                 stored = stored.drop_columns(index)
             elif index["name"] or (index["start"], index["step"]) != (0, 1):
-                columns.append(("", np.arange(stored.num_rows) * index["step"] + index["start"]))
+                numbers = np.arange(stored.num_rows) * index["step"] + index["start"]
+                columns.append((index["name"] or "", numbers))
+        indexed = bool(columns)
         for title, column in zip(stored.column_names, stored.columns, strict=True):
             columns += _spread(path, title.strip(), _values(column))
 
@@ -39,7 +43,9 @@ def read_parquet(path: Path, name: str, options: ReadOptions) -> Table:
     missing = tuple(options.missing or ())
     if codes := pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce").dropna().tolist():
         frame = frame.mask(frame.isin(codes))
-    return Table(name, str(path), frame, [title for title, _ in columns], missing=missing)
+    return Table(
+        name, str(path), frame, [title for title, _ in columns], missing=missing, indexed=indexed
+    )
 
 
 def _values(column: Any) -> np.ndarray:

@@ -18,6 +18,7 @@ from viewfuse.io.options import ReadOptions, spelled
 from viewfuse.io.sources import Found
 from viewfuse.io.table import Table
 from viewfuse.views import View
+from viewfuse.views.frames import ID_HEADER
 
 _ANNOTATION = re.compile(
     r"(.*[\W_])?(meta(.?data)?|annotations?|pheno(types?|data)?|obs|sample.?(info|sheet)|coldata)"
@@ -42,7 +43,7 @@ def sort_tables(found: Found, options: ReadOptions, *, find_labels: bool) -> Rol
     for table in found.tables if len(found.parts) > 1 else ():
         if table.name in selected or any(table.source.endswith(name) for name in selected):
             continue
-        if _is_list(table):
+        if _is_list(table, table in found.unasked):
             roles.lists.append(table)
         elif selected or _is_annotation(table, table in found.unasked, options.label_column):
             roles.annotation.append(table)
@@ -52,80 +53,90 @@ def sort_tables(found: Found, options: ReadOptions, *, find_labels: bool) -> Rol
         roles.annotation = [t for t in roles.annotation if _LABEL_FILE.fullmatch(t.name)]
         aside = {*roles.lists, *roles.annotation}
     found.parts = [part for part in found.parts if part not in aside]
-    for table in roles.annotation:
-        note = (
-            f"Set aside {table.source}, which describes the samples. To cluster on it, list it "
-            f"with the other views in {spelled('select', 'NAME')}."
-        )
-        if selected or _LABEL_FILE.fullmatch(table.name):
-            found.notes.append(f"Set aside {table.source}, which is not a view.")
-        else:
-            found.alerts.append(note)
     _take_labels(found, roles, options.label_column, find_labels)
+    for table in roles.annotation:
+        expected = selected or any(source == table.source for source, _ in roles.labels)
+        (found.notes if expected else found.alerts).append(aside_note(table))
     return roles
 
 
-def _is_list(table: Table) -> bool:
+def aside_note(table: Table) -> str:
+    """Say that a table is no view."""
+    return (
+        f"Set aside {table.source}, which is not taken for measurements. To cluster on it, list it "
+        f"with the other views in {spelled('select', table.name)}."
+    )
+
+
+def _is_list(table: Table, unasked: bool) -> bool:
     if table.frame.shape[1] > 1 or table.ids is not None:
         return False
     column = table.frame.columns[0]
-    return table.is_text(column) and len(set(table.text(column))) > 0.8 * len(table.frame)
+    cells = table.text(column)
+    if table.is_text(column):
+        return len(set(cells)) > 0.8 * len(cells)
+    numbered = len(set(cells)) == len(cells) and all(cell.isdigit() for cell in cells)
+    return numbered and bool(unasked or ID_HEADER.fullmatch(table.header(column)))
 
 
 def _is_annotation(table: Table, unasked: bool, label_column: str | None) -> bool:
     columns = table.frame.columns
     if len(columns) == 1 and holds_classes(table, columns[0]):
-        named = label_columns(table) or table.find(label_column or "\n") is not None
+        named = label_columns(table) or (label_column and table.find(label_column) is not None)
         return unasked or bool(named or _LABEL_FILE.fullmatch(table.name))
-    if _LABEL_FILE.fullmatch(table.name) and all(holds_classes(table, c) for c in columns[:20]):
-        return table.name.lower() != "y"
+    if LABEL_NAME.fullmatch(table.name) and all(holds_classes(table, c) for c in columns[:20]):
+        return True
     if not unasked:
         return False
     return bool(_ANNOTATION.fullmatch(table.name)) or 2 * len(table.text_columns()) > len(columns)
 
 
 def _take_labels(found: Found, roles: Roles, wanted: str | None, find_labels: bool) -> None:
+    """Find the labels if asked to. Either way no column of labels stays among the features."""
     if wanted is not None and wanted.lower() == "none":
         return
-    taken: list[tuple[Table, int]] = []
-    for table in [*roles.annotation, *found.tables]:
-        column = (
-            None if wanted is None or (wanted.isdigit() and not find_labels) else table.find(wanted)
-        )
-        if wanted is None or not find_labels:
-            columns = sorted({*label_columns(table), *([] if column is None else [column])})
-        else:
-            columns = [] if column is None else [column]
-        taken += [(table, column) for column in columns]
-    if not taken and wanted is None:
-        taken = [(t, c) for t in roles.annotation for c in label_columns(t, loosely=True)]
-        lone = [(t, t.frame.columns[0]) for t in roles.annotation if t.frame.shape[1] == 1]
-        lone = [(table, column) for table, column in lone if holds_classes(table, column)]
-        taken = [pair for pair in lone if _LABEL_FILE.fullmatch(pair[0].name)] or taken or lone
-    if find_labels and wanted is not None and not taken and not found.labels:
-        names = (t.called(c) for t in [*roles.annotation, *found.tables] for c in t.frame.columns)
+    tables = [*roles.annotation, *found.tables]
+    named = [(table, column) for table in tables for column in label_columns(table)]
+    chosen = []
+    # With a labels file, a column's number counts in that file alone.
+    if wanted is not None and (find_labels or not wanted.isdigit()):
+        chosen = [(table, at) for table in tables if (at := table.find(wanted)) is not None]
+    if find_labels and wanted is None:
+        chosen = _guess_labels(named or _loosely_named(roles.annotation), found)
+    elif find_labels and not chosen and not found.labels:
+        names = (table.called(at) for table in tables for at in table.frame.columns)
         raise InputError(
             f"No table has the column {wanted!r} for {spelled('label_column', wanted)}. "
             f"Their columns are {examples(names, 12)}."
         )
-
-    # The same column in every view is one set of labels; different columns are rivals.
-    rivals = {table.called(column).casefold() for table, column in taken}
-    if find_labels and len(rivals) > 1 and wanted is None:
-        found.alerts.append(
-            f"Several columns could be the labels: {examples(sorted(rivals), 6)}. None is used "
-            f"until you choose with {spelled('label_column', 'NAME')}."
-        )
-    elif find_labels and taken:
-        roles.labels = [(table.source, column_as_labels(table, column)) for table, column in taken]
-        if wanted is None:
-            found.alerts.append(guess_note(*taken[0]))
-    for table, column in taken:
+    if find_labels:
+        roles.labels = [(table.source, column_as_labels(table, at)) for table, at in chosen]
+    for table, column in dict.fromkeys([*chosen, *named]):
         if table in found.parts and table.frame.shape[1] > 1:
             table.pop(column)
-            table.notes.append(
-                f"{table.source}: the labels in {table.called(column)!r} are no feature."
+            (table.notes if (table, column) in chosen else table.alerts).append(
+                f"{table.source}: column {table.called(column)!r} holds labels, so is no feature."
             )
+
+
+def _loosely_named(annotation: list[Table]) -> list[tuple[Table, int]]:
+    lone = [(table, table.frame.columns[0]) for table in annotation if table.frame.shape[1] == 1]
+    lone = [(table, column) for table, column in lone if holds_classes(table, column)]
+    loose = [(table, at) for table in annotation for at in label_columns(table, loosely=True)]
+    return [pair for pair in lone if _LABEL_FILE.fullmatch(pair[0].name)] or loose or lone
+
+
+def _guess_labels(columns: list[tuple[Table, int]], found: Found) -> list[tuple[Table, int]]:
+    # The same column in every view is one set of labels; different columns are rivals.
+    rivals = {table.header(column).casefold() or table.name for table, column in columns}
+    if len(rivals) > 1:
+        found.alerts.append(
+            f"Several columns could be the labels: {examples(sorted(rivals), 6)}. None is used "
+            f"until you choose with {spelled('label_column', 'NAME')}, or give a labels file."
+        )
+        return []
+    found.alerts += [guess_note(*pair) for pair in columns[:1]]
+    return columns
 
 
 def counts_of(table: Table) -> set[int]:

@@ -104,9 +104,8 @@ def gather(paths: Sequence[Path], options: ReadOptions, skip: Path | None) -> Fo
             with _unless_unselected(file, listed and options.select is not None, options, found):
                 if holds_tables(file):
                     parts[file] = tables = read_tables(file, names[file], options, found.notes)
-                    if any(
-                        table.find(options.label_column or "\n") is not None for table in tables
-                    ):
+                    wanted = options.label_column
+                    if wanted and any(table.find(wanted) is not None for table in tables):
                         options = replace(options, label_column=None)
                 else:
                     settings = options if len(files) == 1 else replace(options, select=None)

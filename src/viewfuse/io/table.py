@@ -1,7 +1,9 @@
 """A table as it was read, before anything says which of its rows or columns are samples."""
 
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -19,6 +21,7 @@ from viewfuse.io.options import spelled
 from viewfuse.views import View, make_view
 
 _CELLS_JUDGED = 200
+_ALL = slice(None)
 
 
 @dataclass(eq=False)
@@ -41,6 +44,8 @@ class Table:
         Lines of bare separators: either padding, or samples that lack this view.
     ragged : list of int
         Lines with fewer cells than the header.
+    indexed : bool
+        Whether the file itself marks its first column as the row names.
     ids, id_name
         The row names and their header, once they are found.
     identifiers : list of int
@@ -57,6 +62,7 @@ class Table:
     missing: tuple[str, ...] = ()
     blank: list[int] = field(default_factory=list)
     ragged: list[int] = field(default_factory=list)
+    indexed: bool = False
     ids: np.ndarray | None = None
     id_name: str = ""
     identifiers: list[int] = field(default_factory=list)
@@ -91,15 +97,15 @@ class Table:
     def text_columns(self) -> list[int]:
         """The columns that are mostly words, or identifiers."""
         words = [column for column in self.written_columns() if self.is_text(column)]
-        return words + [column for column in self.identifiers if column in self.frame]
+        return sorted({*words, *(column for column in self.identifiers if column in self.frame)})
 
     def is_text(self, column: int) -> bool:
         if self.frame[column].dtype.kind in "biuf":
             return False
-        cells = self.some_cells(column)
+        cells = self._some_cells(column)
         return 2 * sum(map(is_number, cells)) < len(cells)
 
-    def some_cells(self, column: int) -> list[str]:
+    def _some_cells(self, column: int) -> list[str]:
         """Filled cells from all along a column."""
         values = self.frame[column].to_numpy()
         for part in (values[:: 1 + len(values) // _CELLS_JUDGED], values):
@@ -108,9 +114,18 @@ class Table:
                 return filled[:_CELLS_JUDGED]
         return []
 
-    def text(self, column: int) -> np.ndarray:
+    def marked_cells(self, column: int) -> list[str]:
+        """The first cells of a column that are written with a point or a comma."""
+        cells = (
+            cell.strip()
+            for cell in self.frame[column].to_numpy(dtype=object)
+            if isinstance(cell, str)
+        )
+        return list(islice((cell for cell in cells if "," in cell or "." in cell), _CELLS_JUDGED))
+
+    def text(self, column: int, rows: np.ndarray | slice = _ALL) -> np.ndarray:
         """A column as stripped text, with "" for an empty cell."""
-        values = self.frame[column].to_numpy(dtype=object)
+        values = self.frame[column].iloc[rows].to_numpy(dtype=object)
         if pd.api.types.infer_dtype(values, skipna=False) != "string":
             values = [as_text(value) for value in values]
         return composed(list(map(str.strip, values)))
@@ -153,18 +168,21 @@ class Table:
         cells = self.frame[column]
         if cells.dtype.kind in "biuf":
             return cells.to_numpy(dtype=np.float64), np.zeros(len(cells), dtype=bool)
+        if self.decimal != "," and not self.missing:
+            with suppress(TypeError, ValueError):
+                return cells.to_numpy(dtype=object).astype(float), np.zeros(len(cells), dtype=bool)
         codes, distinct = pd.factorize(cells.to_numpy(dtype=object))
         # A long column can hold floats from the parts of the file that were plain numbers.
         written = {at: cell.strip() for at, cell in enumerate(distinct) if isinstance(cell, str)}
-        decimal = self._decimal(column, list(written.values()))
+        decimal = self._decimal(column)
         values, unread = distinct.copy(), np.zeros(len(distinct) + 1, dtype=bool)
         for at, cell in written.items():
             value = np.nan if is_missing(cell, self.missing) else to_number(cell, decimal)
             values[at], unread[at] = (np.nan, True) if value is None else (value, False)
         return np.append(values.astype(np.float64), np.nan)[codes], unread[codes]
 
-    def _decimal(self, column: int, cells: list[str]) -> str:
-        marked = [cell for cell in cells if "," in cell or "." in cell][:_CELLS_JUDGED]
+    def _decimal(self, column: int) -> str:
+        marked = self.marked_cells(column)
         decimal = decimal_mark(marked) or self.decimal
         for cell in marked if decimal is None else ():
             if "," in cell and has_two_readings(cell):
@@ -177,7 +195,8 @@ def two_readings(source: str, column: str, cell: str) -> InputError:
     low, high = sorted(to_number(cell, mark) or 0.0 for mark in ".,")
     return InputError(
         f"{source}: {cell!r} in column {column!r} could be {low:g} or {high:g}, and no other cell "
-        f"shows which. Give the decimal mark: {spelled('decimal', '.')} or {spelled('decimal', ',')}."
+        f"shows which. Give the decimal mark: "
+        f"{spelled('decimal', '.')} or {spelled('decimal', ',')}."
     )
 
 
@@ -224,7 +243,7 @@ def to_view(table: Table, *, turn: bool = False) -> View:
         frame[column] = table.numbers(column)
     if text:
         alerts.append(
-            f"{table.source}: set aside {len(text)} column(s) of text or IDs: "
+            f"{table.source}: set aside {len(text)} column(s) of text, IDs or dates: "
             f"{examples(map(table.called, text), 6)}. To cluster on them, give them as a view of "
             "their own."
         )
