@@ -18,10 +18,11 @@ from viewfuse.anchor.sweep import (
     view_totals,
 )
 from viewfuse.base import MultiViewClusterer, check_choice, check_number
+from viewfuse.blocks import row_blocks
 from viewfuse.blocks.memory import MemoryBlocks
 from viewfuse.core.anchors import max_mahalanobis_anchors
 from viewfuse.core.device import check_device
-from viewfuse.core.kmeans import kmeans, nearest_center, unit_rows
+from viewfuse.core.kmeans import kmeans, nearest_center, number_by_size, unit_rows
 from viewfuse.core.procrustes import polar
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.core.simplex import project_simplex
@@ -74,7 +75,7 @@ def solve_magic(
     shares = counts * weights / (counts @ weights**2)
     cross, history = start, []
     with stage("Fitting anchors", max_iter) as advance:
-        while len(history) < max_iter and not _has_converged(history, tol):
+        while len(history) < max_iter and not has_converged(history, tol):
             maps = [(anchors @ polar(anchors.T @ part)).T for part in cross]
             encoder = _encoder(maps, weights**2, anchors, penalty)
             sums = sweep(blocks, encoder)
@@ -104,11 +105,12 @@ def _memberships(curvature: float, penalty: float, scores: Any, weight_sums: Any
     return project_simplex(scores)
 
 
-def _has_converged(history: Sequence[float], tol: float) -> bool:
+def has_converged(history: Sequence[float], tol: float) -> bool:
+    """Whether ten iterations are done and the last changed the objective by less than `tol`."""
     return len(history) >= _MIN_ITER and abs(history[-2] - history[-1]) < tol * history[-2]
 
 
-def _fitted_length(views: Sequence[ScaledMatrix], start: Start, weights: np.ndarray) -> float:
+def fitted_length(views: Sequence[ScaledMatrix], start: Start, weights: np.ndarray) -> float:
     """The length of anchors that fits the start's groups best."""
     unit = max_mahalanobis_anchors(start.codes.shape[1])
     reach = [np.linalg.norm(unit.T @ start.cross(view), "nuc") for view in views]
@@ -116,7 +118,7 @@ def _fitted_length(views: Sequence[ScaledMatrix], start: Start, weights: np.ndar
     return float(weights**2 @ reach / (weights**2 @ counts)) or 1.0
 
 
-def _singular_basis(gram: np.ndarray) -> np.ndarray:
+def singular_basis(gram: np.ndarray) -> np.ndarray:
     """The matrix that takes B to its left singular vectors, given BᵀB."""
     squares, vectors = np.linalg.eigh(gram)
     kept = squares > _RANK_TOLERANCE * squares[-1]
@@ -124,7 +126,73 @@ def _singular_basis(gram: np.ndarray) -> np.ndarray:
 
 
 class MAGIC(MultiViewClusterer):
-    """Multi-view clustering guided by Max-Mahalanobis anchors."""
+    """Multi-view clustering guided by Max-Mahalanobis anchors.
+
+    K anchors μ are fixed at the corners of a regular simplex. Each sample gets memberships B, which
+    are non-negative and sum to 1, and each view an orthonormal map P_v and a weight γ_v, so as to
+    minimise ``Σ_v γ_v² ‖X_v − B μ P_v‖² + λ‖B‖²``.
+
+    Choose it for many samples in compact groups that show in every view. Time is O(N K Σd_v) per
+    iteration, and memory O(N K) beyond the input. Sparse views stay sparse, and samples may lack
+    views. The defaults depart from the paper in scaling, start, anchor length and labelling, and
+    `as_published` undoes that; docs/magic.md gives the reasons.
+
+    Parameters
+    ----------
+    n_clusters : int
+        K, which is also the number of anchors.
+    penalty : float
+        λ. Larger values spread a sample's membership over more anchors.
+    anchor_length : float or "auto"
+        √C. "auto" is half the length that fits the start best.
+    init : {"graph", "identity"}
+        "graph" starts from spectral clusters of max(2000, 20 K) samples, and cuts the weight of
+        views that look like noise. "identity" starts from the first K samples, so the order of the
+        rows then decides the result.
+    adapt_views : bool
+        Whether to widen views of fewer than K − 1 columns by random Fourier features, and to centre
+        each view among the start's clusters rather than on its samples.
+    assign_labels : {"anchors", "kmeans"}
+        Each sample's strongest anchor, or k-means on `embedding_`. If some anchor is no sample's
+        strongest, k-means is used anyway, so that there are K clusters.
+    view_weights : list, or dict by view name, optional
+        Fixes γ. A view counts by the square of its weight, and 0 leaves it out.
+    scaling : str, or one per view
+        "auto" scales each view by its kind, and smooths the other views over a sparse graph.
+    max_iter : int
+    tol : float
+        From the tenth iteration on, stop once the objective changes by less than this share.
+    views : list of int, or dict of int by name, optional
+        The widths of the views when `X` is one wide matrix.
+    device : str, optional
+        A torch device, such as "cuda", for the iterations over dense views.
+    random_state : int or Generator, optional
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+    memberships_ : ndarray of shape (n_samples, n_clusters)
+        B. Column k belongs to cluster k, unless the labels come from k-means.
+    embedding_ : ndarray of shape (n_samples, rank of B)
+        The left singular vectors of B, with rows scaled to unit length.
+    anchors_ : ndarray of shape (n_clusters, n_clusters)
+    view_weights_ : ndarray of shape (n_views,)
+    objective_history_ : ndarray of shape (n_iter_,)
+    n_iter_ : int
+
+    References
+    ----------
+    "Max-Mahalanobis Anchors Guidance for Multi-View Clustering".
+
+    Examples
+    --------
+    >>> from viewfuse.datasets import make_planted
+    >>> from viewfuse.metrics import accuracy
+    >>> data = make_planted(300, 3, random_state=0)
+    >>> model = MAGIC(3, random_state=0).fit(data)
+    >>> accuracy(data.labels, model.labels_) > 0.95
+    True
+    """
 
     def __init__(
         self,
@@ -134,6 +202,7 @@ class MAGIC(MultiViewClusterer):
         anchor_length: float | str = "auto",
         init: str = "graph",
         adapt_views: bool = True,
+        assign_labels: str = "anchors",
         view_weights: Any = None,
         scaling: Any = "auto",
         max_iter: int = 50,
@@ -147,6 +216,7 @@ class MAGIC(MultiViewClusterer):
         self.anchor_length = anchor_length
         self.init = init
         self.adapt_views = adapt_views
+        self.assign_labels = assign_labels
         self.view_weights = view_weights
         self.scaling = scaling
         self.max_iter = max_iter
@@ -163,6 +233,7 @@ class MAGIC(MultiViewClusterer):
             "anchor_length": 1.0,
             "init": "identity",
             "adapt_views": False,
+            "assign_labels": "kmeans",
         }
         return cls(n_clusters, penalty=penalty, **preset | overrides)
 
@@ -171,6 +242,7 @@ class MAGIC(MultiViewClusterer):
         check_number("anchor_length", self.anchor_length, low=0, above=True, also=["auto"])
         check_choice("init", self.init, ["graph", "identity"])
         check_choice("adapt_views", self.adapt_views, [True, False])
+        check_choice("assign_labels", self.assign_labels, ["anchors", "kmeans"])
         check_number("max_iter", self.max_iter, low=1, integer=True)
         check_number("tol", self.tol, low=0)
         check_device(self.device)
@@ -189,7 +261,7 @@ class MAGIC(MultiViewClusterer):
         first_weights = start.support / start.support.sum() if weights is None else weights
         length: Any = self.anchor_length
         if length == "auto":
-            length = _ANCHOR_REACH * _fitted_length(views, start, first_weights)
+            length = _ANCHOR_REACH * fitted_length(views, start, first_weights)
         self.anchors_ = max_mahalanobis_anchors(n_anchors, length**2)
 
         blocks = split_samples(views, n_anchors, self.device)
@@ -203,15 +275,27 @@ class MAGIC(MultiViewClusterer):
             max_iter=self.max_iter,
             tol=self.tol,
         )
-        self._maps, self._squared_weights = solution.maps, solution.squared_weights
         self.objective_history_ = solution.objective_history
         self.n_iter_ = len(solution.objective_history)
         self.memberships_ = gather_codes(blocks)
         del blocks
-        self._basis = _singular_basis(solution.gram)
-        self.embedding_ = self._embed(self.memberships_)
-        self.labels_, self._centers, _ = kmeans(self.embedding_, self.n_clusters, rng=rng)
+        self._maps, self._squared_weights = solution.maps, solution.squared_weights
+        self._label(solution.gram, rng)
         return solution.weights
+
+    def _label(self, gram: np.ndarray, rng: np.random.Generator) -> None:
+        self._centers = None
+        self.labels_, order = number_by_size(self.memberships_.argmax(axis=1))
+        by_anchor = self.assign_labels == "anchors" and len(order) == self.n_clusters
+        if by_anchor:
+            # The anchors are interchangeable, so they can take their clusters' numbers.
+            self.memberships_ = self.memberships_.take(order, axis=1)
+            self._maps = [mapping[:, order] for mapping in self._maps]
+            gram = gram[np.ix_(order, order)]
+        self._basis = singular_basis(gram)
+        self.embedding_ = self._embed(self.memberships_)
+        if not by_anchor:
+            self.labels_, self._centers, _ = kmeans(self.embedding_, self.n_clusters, rng=rng)
 
     def predict_memberships(self, X: Any) -> np.ndarray:
         """The memberships of new samples, which may lack views."""
@@ -223,7 +307,13 @@ class MAGIC(MultiViewClusterer):
 
     def predict(self, X: Any) -> np.ndarray:
         """The clusters of new samples, which may lack views."""
-        return nearest_center(self._embed(self.predict_memberships(X)), self._centers)
+        memberships = self.predict_memberships(X)
+        if self._centers is None:
+            return memberships.argmax(axis=1)
+        return nearest_center(self._embed(memberships), self._centers)
 
     def _embed(self, memberships: np.ndarray) -> np.ndarray:
-        return unit_rows(memberships @ self._basis.astype(memberships.dtype))
+        embedding = memberships @ self._basis.astype(memberships.dtype)
+        for rows in row_blocks(*embedding.shape):
+            embedding[rows] = unit_rows(embedding[rows])
+        return embedding

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from viewfuse.anchor.joint import joint_neighbors
 from viewfuse.anchor.support import view_support
 from viewfuse.blocks import map_blocks, row_blocks
 from viewfuse.core.graphs import neighbor_graph
 from viewfuse.core.kmeans import kmeans, unit_rows
-from viewfuse.core.neighbors import top_k
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.core.spectral import spectral_embedding
 
@@ -52,10 +52,11 @@ def graph_start(
     support = np.ones(len(views))
     if len(rows) <= n_anchors:
         return Start(rows, np.eye(len(rows), n_anchors), support)
-    k = min(len(rows) // n_anchors, len(rows) // 3 + 1, _MAX_NEIGHBORS)
+    # Half of an average group, so that the neighbours of a smaller group still lie inside it.
+    k = min(len(rows) // (2 * n_anchors) + 1, _MAX_NEIGHBORS)
     if weights is None:
         weights = support = view_support(views, n_anchors, k, rng)
-    graph = neighbor_graph(_joint_neighbors(views, weights**2, k))
+    graph = neighbor_graph(joint_neighbors(views, weights**2, k))
     spectrum = spectral_embedding(graph, n_anchors, rng=rng, pieces=connected_components(graph)[1])
     groups = kmeans(unit_rows(spectrum.vectors), n_anchors, rng=rng).labels
     return Start(rows, np.eye(n_anchors)[groups], support)
@@ -66,32 +67,17 @@ def distinct_subset(
 ) -> np.ndarray:
     """Up to `size` rows, no two alike, drawn by their values rather than by their positions."""
     seed = rng.integers(2**31)
-    keys = np.zeros((views[0].shape[0], 2))
-    for view in views:
-        # Every view starts from the same seed, so the order of the views does not matter either.
-        directions = np.random.default_rng(seed).normal(size=(view.shape[1], 2))
-        keys += view.dot(directions.astype(view.dtype))
+    # Every view starts from the same seed, so the order of the views does not matter either.
+    axes = [np.random.default_rng(seed).normal(size=(x.shape[1], 2)).astype(x.dtype) for x in views]
+
+    def keys_of(rows: slice) -> np.ndarray:
+        parts = [view[rows].dot(axis) for view, axis in zip(views, axes, strict=True)]
+        return np.sum(parts, axis=0, dtype=np.float64)
+
+    keys = np.concatenate(map_blocks(keys_of, row_blocks(views[0].shape[0], 1, 4096)))
     keys /= keys.std() or 1.0
     # The phase of a fast wave is as good as random, yet rounding hardly moves it.
     order = np.argsort((10 * keys[:, 0] + 0.5) % 1, kind="stable")
     # Copies of one row would be each other's only neighbours, and take a cluster for themselves.
     is_new = np.abs(np.diff(keys[order], axis=0, prepend=np.inf)).max(axis=1) > 1e-4
     return order[is_new][:size]
-
-
-def _joint_neighbors(views: Sequence[ScaledMatrix], weights: np.ndarray, k: int) -> np.ndarray:
-    """Neighbours by the weighted sum of the views' squared distances."""
-    n_samples = views[0].shape[0]
-    # A sample that lacks a view is as far from the others in it as a typical sample would be.
-    typical = [x.squared_norms.sum() / max(x.observed.sum(), 1) for x in views]
-    norms = [np.where(x.observed, x.squared_norms, t) for x, t in zip(views, typical, strict=True)]
-    offsets = -0.5 * weights @ np.array(norms)
-
-    def nearest(rows: slice) -> np.ndarray:
-        scores = np.tile(offsets, (rows.stop - rows.start, 1))
-        for view, weight in zip(views, weights, strict=True):
-            scores += float(weight) * view[rows].inner(view)
-        np.fill_diagonal(scores[:, rows], -np.inf)
-        return top_k(scores, k)[0]
-
-    return np.concatenate(map_blocks(nearest, row_blocks(n_samples, n_samples, 1 << 19)))

@@ -8,10 +8,10 @@ from itertools import combinations
 
 import numpy as np
 
+from viewfuse.anchor.joint import joint_neighbors
 from viewfuse.core.components import principal_components
 from viewfuse.core.graphs import neighbor_graph
 from viewfuse.core.kmeans import kmeans
-from viewfuse.core.neighbors import nearest_neighbors
 from viewfuse.core.scaled import ScaledMatrix
 
 # Evidence, in standard deviations, that chance may give and that is beyond doubt.
@@ -41,10 +41,9 @@ def view_support(
 
 def _shared_neighbors(views: Sequence[ScaledMatrix], n_neighbors: int) -> np.ndarray:
     """For each view, the largest excess over chance of the links that it shares with another."""
-    graphs = [
-        neighbor_graph(nearest_neighbors(x[x.observed], n_neighbors).indices, observed=x.observed)
-        for x in views
-    ]
+    present = (view if view.observed.all() else view[view.observed] for view in views)
+    found = [joint_neighbors([view], np.ones(1), n_neighbors) for view in present]
+    graphs = [neighbor_graph(i, observed=x.observed) for i, x in zip(found, views, strict=True)]
     evidence = np.zeros(len(views))
     for u, v in combinations(range(len(views)), 2):
         both = np.flatnonzero(views[u].observed & views[v].observed)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from array_api_compat import array_namespace
+from scipy import sparse
 
 from viewfuse.blocks.memory import MemoryBlocks
 from viewfuse.core.device import to_device, to_numpy
@@ -22,8 +23,10 @@ from viewfuse.core.scaled import ScaledMatrix
 _SCORES_PER_BLOCK = 1 << 17
 _SCORES_PER_DEVICE_BLOCK = 1 << 26
 # Each block also pays for a few passes over the m × d model, which its rows must outweigh.
-_MIN_DENSE_ROWS = 2048
+_MIN_DENSE_ROWS = 4096
 _MIN_CELLS_PER_COLUMN = 32
+# Below this share of non-zero codes, SciPy's sparse product overtakes BLAS.
+_SPARSE_CODES = 0.05
 
 
 @dataclass(eq=False)
@@ -31,12 +34,13 @@ class SampleBlock:
     """Some samples in every view, with their latest codes.
 
     `observed` is 1 where a sample has a view and 0 elsewhere. It has the type of the codes and
-    lives on `device` with them, as dense views do.
+    lives on `device` with them, as dense views do. `rows` is the block's place among all samples.
     """
 
     views: list[ScaledMatrix]
     observed: Any
     device: str | None
+    rows: slice
     codes: Any = None
 
 
@@ -83,7 +87,8 @@ def split_samples(
     def block(rows: slice) -> SampleBlock:
         parts = [view if n_blocks == 1 else view[rows] for view in views]
         observed = np.column_stack([part.observed for part in parts]).astype(dtype)
-        return SampleBlock([x.to(device) for x in parts], to_device(observed, device), device)
+        moved = [part.to(device) for part in parts]
+        return SampleBlock(moved, to_device(observed, device), device, rows)
 
     edges = [n_samples * i // n_blocks for i in range(n_blocks + 1)]
     return MemoryBlocks([block(slice(*pair)) for pair in pairwise(edges)], device is None)
@@ -97,12 +102,12 @@ def view_totals(blocks: MemoryBlocks[SampleBlock]) -> tuple[np.ndarray, np.ndarr
 
 def sweep(blocks: MemoryBlocks[SampleBlock], encoder: Encoder) -> CodeSums:
     """Give every sample its new code, and return the sums that the model's update needs."""
-    return blocks.sum(partial(_sweep_block, encoder=encoder))
+    return blocks.sum(partial(sweep_block, encoder=encoder))
 
 
 def encode(blocks: MemoryBlocks[SampleBlock], encoder: Encoder) -> np.ndarray:
     """The codes of all samples, without the sums."""
-    return np.concatenate(blocks.map(lambda block: to_numpy(_encode_block(block, encoder))))
+    return np.concatenate(blocks.map(lambda block: to_numpy(encode_block(block, encoder))))
 
 
 def gather_codes(blocks: MemoryBlocks[SampleBlock]) -> np.ndarray:
@@ -115,7 +120,8 @@ def _totals(block: SampleBlock) -> np.ndarray:
     return np.array([[to_numpy(x).sum(dtype=np.float64) for x in part] for part in parts]).T
 
 
-def _encode_block(block: SampleBlock, encoder: Encoder) -> Any:
+def encode_block(block: SampleBlock, encoder: Encoder) -> Any:
+    """The new codes of one block, which keeps its old ones."""
     xp = array_namespace(block.observed)
     scores: Any = None
     for view, mapping, weight in zip(block.views, encoder.maps, encoder.weights, strict=True):
@@ -128,9 +134,14 @@ def _encode_block(block: SampleBlock, encoder: Encoder) -> Any:
     return encoder.rule(scores, weight_sums, block.codes)
 
 
-def _sweep_block(block: SampleBlock, encoder: Encoder) -> CodeSums:
-    codes = block.codes = _encode_block(block, encoder)
-    cross = [_on_host(view.tdot(_like(codes, view.center, block))) for view in block.views]
+def sweep_block(block: SampleBlock, encoder: Encoder) -> CodeSums:
+    """One block's part of `sweep`."""
+    codes = block.codes = encode_block(block, encoder)
+    compact = _compact(codes)
+    cross = [
+        _on_host(view.tdot(_like(codes if view.is_sparse else compact, view.center, block)))
+        for view in block.views
+    ]
     gram = _on_host(codes.T @ codes)
     view_grams = [
         gram if has.all() else _on_host((codes * has[:, None]).T @ codes)
@@ -139,10 +150,22 @@ def _sweep_block(block: SampleBlock, encoder: Encoder) -> CodeSums:
     return CodeSums(cross, np.stack(view_grams), gram)
 
 
+def _compact(codes: Any) -> Any:
+    """The codes as a sparse matrix, if that is the faster factor."""
+    if not isinstance(codes, np.ndarray):
+        return codes
+    used = codes != 0
+    if np.count_nonzero(used) > _SPARSE_CODES * codes.size:
+        return codes
+    cells = np.flatnonzero(used)
+    return sparse.coo_array((codes.ravel()[cells], np.divmod(cells, codes.shape[1])), codes.shape)
+
+
 def _like(array: Any, model: Any, block: SampleBlock) -> Any:
     """`array` with the type of `model` and in its place: sparse views stay with SciPy."""
     if isinstance(model, np.ndarray):
-        return to_numpy(array).astype(model.dtype, copy=False)
+        array = array if sparse.issparse(array) else to_numpy(array)
+        return array.astype(model.dtype, copy=False)
     array = to_device(array, block.device) if isinstance(array, np.ndarray) else array
     return array_namespace(model).astype(array, model.dtype, copy=False)
 
