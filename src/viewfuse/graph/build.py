@@ -16,7 +16,8 @@ from viewfuse.graph.pieces import Pieces, find_pieces, place_pieces
 from viewfuse.views import View, Views
 from viewfuse.views.kinds import SPARSE_DENSITY, density
 
-_FEWEST_NEIGHBORS, _MOST_NEIGHBORS = 9, 21
+# A sample and its ten nearest. Diffusion reaches their neighbours too, so more would blur.
+_NEIGHBORHOOD = 11
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +63,9 @@ def is_given_graph(view: View, recipe: str) -> bool:
     """Whether a view is used as a graph. A full kernel with a named scaling is a table instead."""
     if view.kind != "graph":
         return False
-    values = view.values
-    return recipe == "auto" or sparse.issparse(values) or _known_density(view) < SPARSE_DENSITY
-
-
-def _known_density(view: View) -> float:
-    return density(np.nan_to_num(view.values))
+    if recipe == "auto" or sparse.issparse(view.values):
+        return True
+    return density(np.nan_to_num(view.values)) < SPARSE_DENSITY
 
 
 def build_graphs(
@@ -115,6 +113,4 @@ def _neighborhood(n_neighbors: int | str, n_samples: int, n_clusters: int) -> in
     """The size of a neighbourhood, the sample itself included."""
     if n_neighbors != "auto":
         return min(int(n_neighbors), n_samples)
-    cluster_size = n_samples // n_clusters
-    wanted = np.clip(cluster_size // 2 + 1, _FEWEST_NEIGHBORS, _MOST_NEIGHBORS)
-    return int(max(min(wanted, cluster_size), 2))
+    return int(max(min(_NEIGHBORHOOD, n_samples // n_clusters), 2))

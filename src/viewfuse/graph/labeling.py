@@ -17,20 +17,38 @@ _RESTART_CELLS = 100_000
 _FEWEST_RESTARTS, _MOST_RESTARTS = 10, 50
 
 
-def embed(
-    affinity: Any, n_clusters: int, pieces: np.ndarray, *, normalize: bool, rng: np.random.Generator
+def leading_eigenvectors(
+    affinity: Any, n_clusters: int, pieces: np.ndarray, *, rng: np.random.Generator
 ) -> np.ndarray:
-    """`n_clusters` eigenvectors of the degree-normalised affinity, which may have negative cells.
+    """The `n_clusters` leading eigenvectors of the degree-normalised affinity, as they come.
 
-    Negative cells can lift eigenvalues above that of the stationary vector, 1. With `normalize`
-    that vector stays all the same, since another one in its place would add a split that nobody
-    asked for, and rows get length 1. Otherwise the largest eigenvalues win, and rows stay.
+    Negative cells can lift other eigenvalues above that of the stationary vector, which is 1. It
+    then drops out, unless it is needed to tell `pieces` apart.
     """
-    if normalize or pieces.any():
-        vectors = spectral_embedding(affinity, n_clusters, rng=rng, pieces=pieces).vectors
-        return unit_rows(vectors) if normalize else vectors
+    if pieces.any():
+        return spectral_embedding(affinity, n_clusters, rng=rng, pieces=pieces).vectors
     values, vectors, _ = spectral_embedding(affinity, n_clusters + 1, rng=rng)
     return vectors[:, np.argsort(-values, kind="stable")[:n_clusters]]
+
+
+def weighted_eigenvectors(
+    affinity: Any, n_clusters: int, pieces: np.ndarray, *, rng: np.random.Generator
+) -> np.ndarray:
+    """Twice as many eigenvectors as clusters, fading out, in rows of length 1.
+
+    Each weighs the root of its eigenvalue's lead over the first one left out. Beyond a clear gap
+    that is next to nothing; without a gap, no near tie decides which vectors are in.
+    """
+    values, vectors, _ = spectral_embedding(affinity, 2 * n_clusters + 1, rng=rng, pieces=pieces)
+    n_pieces = int(pieces.max()) + 1
+    leads = values[n_pieces:] - values[-1]
+    vectors[:, n_pieces:] *= np.sqrt(leads / (leads[0] or 1.0))
+    vectors = unit_rows(vectors[:, : 2 * n_clusters])
+    if n_pieces == 1:
+        return vectors
+    # Samples of different pieces must lie farther apart than any two of the same piece.
+    vectors[:, :n_pieces] += 2 * (vectors[:, :n_pieces] > 0)
+    return unit_rows(vectors)
 
 
 def best_labels(points: np.ndarray, n_clusters: int, *, rng: np.random.Generator) -> np.ndarray:

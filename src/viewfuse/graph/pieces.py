@@ -47,12 +47,14 @@ def place_pieces(
     an axis of their own keeps the largest pieces apart where the views do not.
     """
     sizes = np.bincount(pieces.numbers)
-    members = sparse.csr_array((np.ones(len(pieces.rows)), (pieces.numbers, pieces.rows)))
+    members = sparse.csr_array(
+        (1 / sizes[pieces.numbers], (pieces.numbers, np.arange(sizes.sum())))
+    )
     own_axes = np.zeros((len(sizes), n_components))
     own_axes[np.argsort(-sizes, kind="stable")[:n_components], np.arange(n_components)] = 1
     means = []
     for matrix in matrices:
         scores = matrix.dot(principal_components(matrix, n_components, rng=rng).axes)
-        means.append(members @ scores[: members.shape[1]] / sizes[:, None])
+        means.append(members @ scores[pieces.rows])
     step = 1e-3 * max((np.abs(mean).max() for mean in means), default=0) or 1.0
     return np.hstack([*means, step * own_axes])[pieces.numbers]

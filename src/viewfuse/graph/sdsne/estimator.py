@@ -11,7 +11,7 @@ from viewfuse.core.device import check_device
 from viewfuse.core.graphs import normalize_graph
 from viewfuse.core.memory import require_memory
 from viewfuse.graph.build import build_graphs
-from viewfuse.graph.labeling import best_labels, embed
+from viewfuse.graph.labeling import best_labels, leading_eigenvectors, weighted_eigenvectors
 from viewfuse.graph.sdsne.adam import adam_bytes, solve_adam
 from viewfuse.graph.sdsne.implicit import solve_implicit
 from viewfuse.graph.sdsne.model import Model, Solution
@@ -26,21 +26,99 @@ _AUTO_STEPS = 25
 
 
 class SDSNE(MultiViewClusterer):
-    """Diffusion over the views' neighbour graphs with one shared parameter."""
+    """Stationary diffusion state neural estimation: diffuse the views' graphs and fuse them.
+
+    Each view gives a normalised neighbour graph P_v. One matrix W, shared by the views, is trained
+    so that H = α Σ_v P_v W P_v + (1 − α) I is as smooth as possible on every view's diffused graph.
+    The clusters are read from the result. Choose SDSNE for groups of any shape, or when some views
+    are graphs already; choose MAGIC when there are too many samples for a neighbour search.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    n_neighbors : int or "auto", default="auto"
+        The size k of a neighbourhood, the sample itself included. "auto" is 11, or the mean size
+        of a cluster if that is smaller.
+    fusion_weight : float in (0, 1], default=1.0
+        α of Eq. 6. Below 1, H keeps a share of the identity.
+    penalty : float, default=0.769
+        μ of Eq. 7, which holds the size of each P_v W P_v down. Only "adam" is moved by it.
+    learning_rate : float or "auto", default="auto"
+        The step of "adam". "auto" is 1 / (25 n_samples).
+    assign_labels : {"spectral", "kmeans"}, default="spectral"
+        k-means on the eigenvectors of the fused graph, or on its rows. With "implicit" the rows are
+        first projected on those eigenvectors.
+    loss : {"poster", "released"}, default="poster"
+        "poster" is Eq. 7, with H as the output. "released" follows the authors' program: another
+        scale and Laplacian, a gradient that is never reset, and Σ_v P_v W P_v as the output.
+    solver : {"auto", "adam", "implicit"}, default="auto"
+        "adam" trains all of W, in quadratic memory and cubic time. "implicit" restricts W to
+        I − c 11ᵀ/n, close to where "adam" ends, and needs linear memory. "auto" takes "adam" up to
+        500 samples.
+    degree_floor : float in [0, 1], default=0.5
+        Training shrinks the degrees of the diffused graphs, and ends before one falls to this share
+        of its first value. 1 leaves W = I. "implicit" goes no lower than 0.1.
+    eigenvectors : {"weighted", "leading"}, default="weighted"
+        The embedding: 2 × `n_clusters` eigenvectors that fade out, in rows of length 1; or, as in
+        the authors' program, the `n_clusters` leading ones as they come.
+    view_weights : list or dict of float, optional
+        Fixed weights of the views. SDSNE learns none: by default they are equal.
+    scaling : str, or list or dict of str, default="auto"
+        How each view is scaled. A graph is used as given, except that a full, dense one is read as
+        a table of features if a scaling other than "auto" is named for it.
+    max_iter : int, default=1000
+        The most steps that "adam" takes.
+    views : list of int, or dict of int by name, optional
+        The widths of the views when `X` is one wide matrix.
+    device : str, optional
+        A torch device, such as "cuda", for "adam" and for the neighbour search in dense views.
+    random_state : int, Generator or None
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+    embedding_ : ndarray of shape (n_samples, n_components)
+    view_weights_ : ndarray of shape (n_views,)
+    objective_history_ : ndarray
+        The loss at W = I and after each valid step; the W of the lowest is kept. For "implicit",
+        random estimates of the loss before and after its one step.
+    n_iter_ : int
+    n_neighbors_ : int
+    solver_ : {"adam", "implicit"}
+    stop_reason_ : {"degree_floor", "no_improvement", "max_iter", "overflow"}
+
+    Notes
+    -----
+    The "implicit" solver, `degree_floor` and the weighted eigenvectors are ours. The published
+    figures come from the authors' program, which `as_published` follows.
+
+    References
+    ----------
+    C. Liu, Z. Liao, Y. Ma and K. Zhan, "Stationary Diffusion State Neural Estimation for Multiview
+    Clustering", AAAI 2022.
+
+    Examples
+    --------
+    >>> import viewfuse as vf
+    >>> data = vf.datasets.make_planted(300, 3, separation=1.5)
+    >>> model = vf.SDSNE(3, random_state=0).fit(data)
+    >>> model.solver_, model.stop_reason_, vf.metrics.accuracy(data.labels, model.labels_)
+    ('adam', 'degree_floor', 1.0)
+    """
 
     def __init__(
         self,
         n_clusters: int = 8,
         *,
         n_neighbors: int | str = "auto",
-        fusion_weight: float = 0.5,
+        fusion_weight: float = 1.0,
         penalty: float = 0.769,
         learning_rate: float | str = "auto",
         assign_labels: str = "spectral",
         loss: str = "poster",
         solver: str = "auto",
         degree_floor: float = 0.5,
-        normalize_embedding: bool = True,
+        eigenvectors: str = "weighted",
         view_weights: Any = None,
         scaling: Any = "auto",
         max_iter: int = 1000,
@@ -57,7 +135,7 @@ class SDSNE(MultiViewClusterer):
         self.loss = loss
         self.solver = solver
         self.degree_floor = degree_floor
-        self.normalize_embedding = normalize_embedding
+        self.eigenvectors = eigenvectors
         self.view_weights = view_weights
         self.scaling = scaling
         self.max_iter = max_iter
@@ -80,7 +158,7 @@ class SDSNE(MultiViewClusterer):
             "loss": "released",
             "solver": "adam",
             "degree_floor": 0.0,
-            "normalize_embedding": False,
+            "eigenvectors": "leading",
             "scaling": "unit",
         }
         return cls(n_clusters, **(preset | overrides))
@@ -95,7 +173,7 @@ class SDSNE(MultiViewClusterer):
         check_choice("assign_labels", self.assign_labels, ("spectral", "kmeans"))
         check_choice("loss", self.loss, ("poster", "released"))
         check_choice("solver", self.solver, ("auto", "adam", "implicit"))
-        check_choice("normalize_embedding", self.normalize_embedding, (True, False))
+        check_choice("eigenvectors", self.eigenvectors, ("weighted", "leading"))
         check_device(self.device)
 
     def _fit(self, data: Views, weights: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
@@ -160,7 +238,8 @@ class SDSNE(MultiViewClusterer):
                 affinity[np.diag_indices_from(affinity)] += loop
             else:
                 affinity = affinity + loop * aslinearoperator(sparse.eye_array(len(pieces)))
-        embedding = embed(affinity, n_clusters, pieces, normalize=self.normalize_embedding, rng=rng)
+        embed = weighted_eigenvectors if self.eigenvectors == "weighted" else leading_eigenvectors
+        embedding = embed(affinity, n_clusters, pieces, rng=rng)
         if self.assign_labels == "spectral":
             return embedding, embedding
         if isinstance(affinity, np.ndarray):

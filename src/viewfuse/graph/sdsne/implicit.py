@@ -30,6 +30,7 @@ def largest_shift(model: Model) -> float:
     return min(
         float(np.min((graph @ u)[u > 0] / u[u > 0]) * model.n_samples / u.sum())
         for graph, u in zip(model.graphs, model.row_sums, strict=True)
+        if u.any()
     )
 
 
@@ -51,7 +52,7 @@ def fused_operator(model: Model, shift: float, pieces: np.ndarray | None = None)
 
 
 def estimate_loss(model: Model, shift: float, probes: np.ndarray) -> float:
-    """The loss at c = `shift` by Hutchinson's trace estimate; exact if ``probes @ probes.T`` is I."""
+    """The loss at c = `shift` by Hutchinson's estimate; exact if ``probes @ probes.T`` is I."""
     a, p, b, m, r = model.terms
     alpha, n = model.fusion_weight, model.n_samples
     fused = alpha * (fused_operator(model, shift) @ probes) + (1 - alpha) * probes

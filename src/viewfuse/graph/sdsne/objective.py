@@ -109,7 +109,7 @@ class Objective:
                 cells = pull * H_v
                 margins[v] += xp.sum(cells, axis=0)
                 margins[v, rows] += xp.sum(cells, axis=1)
-                H_v *= 2 * m * r * self.squares[v] ** (r - 1)
+                H_v *= 2 * m * r * (self.squares[v] or 1.0) ** (r - 1)
                 H_v += through_fusion[rows]
                 H_v -= pull
                 H_v *= weight

@@ -1,0 +1,5 @@
+"""Weighted nearest neighbours."""
+
+from viewfuse.graph.wnn.estimator import WNN
+
+__all__ = ["WNN"]

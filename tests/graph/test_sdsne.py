@@ -1,0 +1,247 @@
+"""The SDSNE estimator on awkward and on real data."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.datasets import make_circles
+from sklearn.neighbors import kneighbors_graph
+
+import viewfuse as vf
+from support import planted, real_data
+from viewfuse.core.graphs import normalize_graph
+from viewfuse.graph.affinity import gaussian_graph
+from viewfuse.graph.labeling import best_labels, weighted_eigenvectors
+from viewfuse.metrics import accuracy, ari
+from viewfuse.scaling import fit_scaler
+
+
+@pytest.fixture(params=["adam", "implicit"])
+def sdsne(request):
+    def make(n_clusters=5, **settings):
+        return vf.SDSNE(n_clusters, solver=request.param, random_state=0, **settings)
+
+    return make
+
+
+@pytest.fixture
+def small():
+    return planted(200, 5)
+
+
+def links(view):
+    return sparse.csr_array(kneighbors_graph(view, 10))
+
+
+def peak_bytes(function):
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("loss", ["poster", "released"])
+@pytest.mark.parametrize("assign_labels", ["spectral", "kmeans"])
+def test_every_variant_recovers_planted_groups(sdsne, small, loss, assign_labels):
+    views, truth = small
+    model = sdsne(loss=loss, assign_labels=assign_labels, fusion_weight=0.6).fit(views)
+    assert accuracy(truth, model.labels_) > 0.97
+    assert model.objective_history_[-1] < model.objective_history_[0]
+
+
+def test_auto_trains_the_full_w_only_on_few_samples(small, base):
+    assert [vf.SDSNE(5).fit(views).solver_ for views, _ in (small, base)] == ["adam", "implicit"]
+
+
+def test_separates_rings(sdsne):
+    views = [
+        make_circles(400, shuffle=False, noise=0.06, factor=0.4, random_state=s) for s in (0, 1)
+    ]
+    assert accuracy(views[0][1], sdsne(2).fit_predict([view for view, _ in views])) > 0.99
+
+
+def test_order_of_rows_and_views_and_their_units_do_not_matter(sdsne, rng):
+    views, _ = planted(350, 5, separation=0.6)
+    order = rng.permutation(350)
+    changed = [1000 * views[2][order], views[0][order], views[1][order]]
+    assert ari(sdsne().fit_predict(views)[order], sdsne().fit_predict(changed)) == 1
+
+
+def test_fixed_weights_choose_between_conflicting_views(sdsne):
+    (first, *_), first_truth = planted(150, 3, separation=1.2, seed=1)
+    (second, *_), second_truth = planted(150, 3, separation=1.2, seed=2)
+    for weights, truth in (([1, 0], first_truth), ([0, 1], second_truth), ([1, 9], second_truth)):
+        model = sdsne(3, view_weights=weights).fit([first, second])
+        assert accuracy(truth, model.labels_) > 0.97
+        np.testing.assert_allclose(model.view_weights_, np.divide(weights, sum(weights)))
+
+
+@pytest.mark.filterwarnings("ignore:.*missing cell")
+def test_clusters_do_not_follow_who_lacks_a_view(sdsne, small, rng):
+    views, truth = small
+    views[1][120:] = np.nan
+    views[0][rng.random(views[0].shape) < 0.05] = np.nan
+    assert accuracy(truth, sdsne().fit_predict(views)) > 0.95
+
+
+def test_rows_of_zeros_are_read_as_a_missing_view(sdsne, small):
+    views, truth = small
+    views[1][120:] = 0
+    with pytest.warns(vf.DataWarning, match="80 row"):
+        assert accuracy(truth, sdsne().fit_predict(views)) > 0.95
+
+
+@pytest.mark.filterwarnings("ignore:.*exactly the same values")
+@pytest.mark.parametrize("copied", [[0], [0, 1, 2]], ids=["one view", "all views"])
+def test_copies_of_one_row_do_not_take_a_cluster(sdsne, base, copied):
+    views, truth = base
+    for v in copied:
+        views[v][:120] = views[v][0]
+    labels = sdsne().fit_predict(views)
+    assert accuracy(truth[120:], labels[120:]) > 0.97
+    if len(copied) == 3:
+        assert len(set(labels[:120])) == 1
+
+
+def test_fewer_distinct_samples_than_clusters_is_reported(sdsne, rng):
+    with pytest.warns(vf.DataWarning, match="Only 3 of the 5"):
+        labels = sdsne().fit_predict(np.tile(rng.normal(size=(3, 6)), (20, 1)))
+    assert ari(labels, np.arange(60) % 3) == 1
+
+
+@pytest.mark.parametrize("n_samples", [54, 12, 6, 5])
+def test_neighbourhoods_shrink_to_fit_few_samples(sdsne, n_samples):
+    views, truth = planted(n_samples, 5, separation=3)
+    assert accuracy(truth, sdsne().fit_predict(views)) == 1
+    assert len(set(sdsne(n_neighbors=100).fit_predict(views))) == 5
+
+
+def test_more_separate_groups_than_clusters_are_joined_whole(sdsne):
+    views, truth = planted(240, 8, separation=30)
+    with pytest.warns(vf.DataWarning, match="8 separate groups.*Try 8 clusters"):
+        labels = sdsne().fit_predict(views)
+    assert len(set(labels)) == 5
+    assert len(set(zip(truth, labels, strict=True))) == 8
+
+
+def test_the_nearest_separate_groups_are_the_ones_joined(sdsne, rng):
+    truth = np.arange(160) % 4
+    points = np.array([0, 100, 1000, 1100])[truth, None] + rng.normal(size=(160, 2))
+    with pytest.warns(vf.DataWarning, match="4 separate groups"):
+        assert ari(truth // 2, sdsne(2).fit_predict(points)) == 1
+
+
+def test_fewer_separate_groups_than_clusters_are_never_mixed(sdsne):
+    views, truth = planted(400, 4, separation=30)
+    labels = sdsne(6).fit_predict(views)
+    assert len(set(labels)) == len(set(zip(truth, labels, strict=True))) == 6
+
+
+def test_a_given_graph_is_used_as_it_is(sdsne, small):
+    data = vf.Views(small[0])
+    graphs = [gaussian_graph(fit_scaler(view)[1], 11) for view in data.views]
+    expected = sdsne().fit(data).objective_history_
+    np.testing.assert_allclose(sdsne().fit(graphs).objective_history_[0], expected[0], rtol=1e-5)
+
+
+@pytest.mark.parametrize("make", [vf.SDSNE, vf.SDSNE.as_published])
+def test_graphs_and_features_mix(small, make):
+    views, truth = small
+    mixed = [links(views[0]), links(views[1]).toarray(), views[2]]
+    assert accuracy(truth, make(5, random_state=0).fit_predict(mixed)) > 0.95
+
+
+@pytest.mark.parametrize("make", [vf.SDSNE, vf.SDSNE.as_published])
+def test_negative_links_are_refused(small, make):
+    with pytest.raises(vf.InputError, match="negative weights"):
+        make(5).fit([-links(small[0][0])])
+
+
+def test_stray_nodes_of_a_graph_take_no_cluster(sdsne, small):
+    views, truth = small
+    strays = [np.ones((2, 2))] * 6 + [np.zeros((3, 3))]
+    graph = sparse.block_diag([*strays, links(np.hstack(views[:2]))], format="csr")
+    with pytest.warns(vf.DataWarning, match="15 sample.* no link"):
+        labels = sdsne().fit_predict([graph])
+    assert accuracy(truth, labels[15:]) > 0.95
+    assert not labels[:15].any()
+
+
+def test_adam_refuses_at_once_what_cannot_fit(rng):
+    with pytest.raises(vf.InputError, match=r"200,000 samples needs about 1,760\.0 GB.*'implicit'"):
+        vf.SDSNE.as_published(5).fit(rng.normal(size=(200_000, 2)))
+
+
+@pytest.mark.filterwarnings("ignore:.*nothing but zeros")
+def test_implicit_memory_is_far_below_one_square_matrix_despite_rows_of_zeros():
+    views, truth = planted(12_000, 5)
+    views[0][::5] = 0
+    model = vf.SDSNE(5, random_state=0)
+    assert peak_bytes(lambda: model.fit(views)) < 12_000**2 * 4 / 4
+    assert accuracy(truth, model.labels_) > 0.97
+
+
+def test_wide_sparse_view_is_never_made_dense(base, rng):
+    views, truth = base
+    words = sparse.random_array((600, 100_000), density=2e-4, format="csr", rng=rng)
+    model = vf.SDSNE(5, random_state=0)
+    assert peak_bytes(lambda: model.fit([*views, words])) < 600 * 100_000 * 8 / 8
+    assert accuracy(truth, model.labels_) > 0.95
+
+
+def test_torch_device_gives_the_same_partition(sdsne, small):
+    pytest.importorskip("torch")
+    assert ari(sdsne().fit_predict(small[0]), sdsne(device="cpu").fit_predict(small[0])) == 1
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"n_neighbors": 1},
+        {"fusion_weight": 0},
+        {"penalty": -1},
+        {"learning_rate": 0},
+        {"degree_floor": 2},
+        {"max_iter": 0},
+        {"assign_labels": "sc"},
+        {"loss": "paper"},
+        {"solver": "sgd"},
+        {"eigenvectors": 3},
+    ],
+    ids=lambda setting: next(iter(setting)),
+)
+def test_bad_setting_is_named(small, setting):
+    with pytest.raises(vf.InputError, match=next(iter(setting))):
+        vf.SDSNE(5, **setting).fit(small[0])
+
+
+def test_eigenvectors_beyond_a_clear_gap_weigh_little(base, rng):
+    graph = normalize_graph(links(np.hstack(base[0])) + links(base[0][2]))
+    graph = graph + graph.T
+    embedding = weighted_eigenvectors(graph @ graph, 5, np.zeros(600, int), rng=rng)
+    assert embedding.shape == (600, 10)
+    assert np.sum(embedding[:, 5:] ** 2) < 0.1 * np.sum(embedding**2)
+
+
+def test_labels_find_every_one_of_many_clusters(rng):
+    (points,), truth = planted(800, 100, widths=[30], separation=1.6)
+    assert accuracy(truth, best_labels(points, 100, rng=rng)) == 1
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize(
+    ("file", "settings", "step", "poster"),
+    [
+        ("3Sources", {}, 47, 0.935),
+        ("msrcv1", {}, 38, 0.933),
+        ("bbcsport_2view", {"n_neighbors": 14, "fusion_weight": 2 / 3}, 18, 0.985),
+    ],
+)
+def test_as_published_reproduces_the_poster(file, settings, step, poster, seed):
+    data = vf.read(real_data(f"papers/{file}.mat"))
+    model = vf.SDSNE.as_published(len(set(data.labels)), random_state=seed, **settings).fit(data)
+    assert np.argmin(model.objective_history_) == step
+    assert accuracy(data.labels, model.labels_) == pytest.approx(poster, abs=0.01)
