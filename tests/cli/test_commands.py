@@ -155,16 +155,17 @@ def test_explanations_are_written_whenever_a_model_has_them(viewfuse, monkeypatc
     assert set(record["files"]) == set(FILE_NAMES) - {"embedding.csv"}
 
 
-def test_no_structure_is_said_in_plain_words(viewfuse, monkeypatch):
-    def find_nothing(self, data, weights, rng):
-        self.labels_, self.embedding_ = np.zeros(len(data), int), np.zeros((len(data), 1))
-        return np.ones(2)
+def test_without_k_the_default_method_chooses_it_and_shows_the_evidence(viewfuse):
+    assert "3 clusters, a number that it chose" in viewfuse("cluster rna.csv protein.csv -o a").out
+    assert 3 in pd.read_csv("a/candidates.csv")["n_clusters"].tolist()
+    assert summary("a")["no_structure"] is False
 
-    monkeypatch.setattr(vf.MAGIC, "_check_n_clusters", lambda *_: None)
-    monkeypatch.setattr(vf.MAGIC, "_fit", find_nothing)
-    assert "found no structure" in viewfuse("cluster rna.csv protein.csv --method magic -o a").out
+
+def test_no_structure_is_said_in_plain_words(viewfuse, files, rng):
+    (files.rna * 0 + rng.normal(size=files.rna.shape)).to_csv("noise.csv")
+    assert "found no structure" in viewfuse("cluster noise.csv -o a").out
     assert summary("a")["no_structure"] is True
-    assert "no structure" not in viewfuse("cluster rna.csv protein.csv --method magic -k 1").out
+    assert "no structure" not in viewfuse("cluster rna.csv -k 1").out
 
 
 def test_predict_matches_columns_by_name_and_takes_a_view_alone(viewfuse, files):

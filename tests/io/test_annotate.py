@@ -6,7 +6,7 @@ import pytest
 from support import planted
 
 import viewfuse as vf
-from viewfuse.io.annotate import annotate
+from viewfuse import annotate
 from viewfuse.metrics import accuracy
 
 mudata = pytest.importorskip("mudata")
@@ -72,7 +72,8 @@ def test_a_second_call_leaves_nothing_of_the_first(cells, model):
 def test_a_fit_without_ids_is_matched_by_position_only_at_equal_length(cells):
     rna = cells[0]["rna"].copy()
     model = vf.MAGIC(3, random_state=0).fit(rna.X)
-    annotate(rna, model)
+    with pytest.warns(vf.DataWarning, match="matched by position"):
+        annotate(rna, model)
     assert rna.obs["viewfuse"].astype(int).tolist() == model.labels_.tolist()
     with pytest.raises(vf.InputError, match="without IDs"):
         annotate(cells[0]["adt"], model)

@@ -48,6 +48,7 @@ def main(again):
         expected = expected.reindex(table.index).astype("Int64")
         if hasattr(model, "predict"):
             expected["predicted"] = model.predict(data)
+        if hasattr(model, "predict") and model._takes_missing_views:
             expected["from_size_alone"] = model.predict({"size": table.filter(like="size:")})
         expected.to_csv(path.with_suffix(".csv"))
         sys.stdout.write(f"{path}: {path.stat().st_size:,} bytes\n")

@@ -29,5 +29,6 @@ def test_an_earlier_file_opens_and_predicts_as_it_did(path):
     np.testing.assert_array_equal(model.labels_, expected["fitted"][model.sample_ids_])
     if "predicted" in expected:
         np.testing.assert_array_equal(model.predict(views), expected["predicted"])
+    if "from_size_alone" in expected:
         alone = model.predict({"size": views["size"]})
         np.testing.assert_array_equal(alone, expected["from_size_alone"])

@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import zipfile
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -34,14 +35,14 @@ def frames(rows):
 FITTED, NEW = frames(slice(140)), frames(slice(140, None))
 
 
-@pytest.fixture(scope="module")
-def models():
-    return {name: m.load()(3, random_state=0).fit(FITTED[0]) for name, m in METHODS.items()}
+@cache
+def fitted(name):
+    return METHODS[name].load()(3, random_state=0).fit(FITTED[0])
 
 
 @pytest.fixture
-def saved(models, tmp_path):
-    vf.save(models["magic"], tmp_path / "model.vf")
+def saved(tmp_path):
+    vf.save(fitted("magic"), tmp_path / "model.vf")
     return tmp_path / "model.vf"
 
 
@@ -99,12 +100,12 @@ def member(name):
 
 
 @pytest.mark.parametrize("name", METHODS)
-def test_loaded_model_has_the_same_state_and_predictions(models, name, tmp_path):
-    vf.save(models[name], tmp_path / "model.vf")
+def test_loaded_model_has_the_same_state_and_predictions(name, tmp_path):
+    vf.save(fitted(name), tmp_path / "model.vf")
     loaded = vf.load(tmp_path / "model.vf")
-    assert_same(loaded, models[name])
+    assert_same(loaded, fitted(name))
     if hasattr(loaded, "predict"):
-        assert_same(loaded.predict(NEW[0]), models[name].predict(NEW[0]))
+        assert_same(loaded.predict(NEW[0]), fitted(name).predict(NEW[0]))
 
 
 @pytest.mark.filterwarnings("ignore::viewfuse.DataWarning")
@@ -112,28 +113,36 @@ def test_loaded_model_has_the_same_state_and_predictions(models, name, tmp_path)
 def test_sparse_graph_and_incomplete_views_are_saved_too(name, tmp_path):
     (dense, other, _), _ = planted(90, 3, (8, 60, 4), separation=1.5)
     links = sparse.csr_array(other @ other.T > np.quantile(other @ other.T, 0.9), dtype=float)
-    dense[:5] = np.nan
+    if METHODS[name].load()._takes_missing_views:
+        dense[:5] = np.nan
     views = [dense.astype(np.float32), sparse.csr_array(np.maximum(other - 2, 0)), links]
     model = METHODS[name].load()(3, random_state=0).fit(views)
     vf.save(model, tmp_path / "model.vf")
     assert_same(vf.load(tmp_path / "model.vf"), model)
 
 
-def test_new_process_predicts_the_same_with_columns_reordered_and_a_view_absent(models, tmp_path):
-    new = {"c": NEW[0]["c"], "a": NEW[0]["a"]}
-    for view, table in new.items():
+def test_new_process_predicts_the_same_with_columns_reordered_and_a_view_absent(tmp_path):
+    for view, table in NEW[0].items():
         table.iloc[:, ::-1].to_csv(tmp_path / f"{view}.csv")
-    able = [name for name, model in models.items() if hasattr(model, "predict")]
+    able = {
+        name: "ca" if fitted(name)._takes_missing_views else "cab"
+        for name in METHODS
+        if hasattr(fitted(name), "predict")
+    }
     for name in able:
-        vf.save(models[name], tmp_path / f"{name}.vf")
+        vf.save(fitted(name), tmp_path / f"{name}.vf")
     script = """if True:
         import json, sys, pandas as pd, viewfuse as vf
-        new = {v: pd.read_csv(f"{v}.csv", index_col=0, float_precision="round_trip") for v in "ca"}
-        print(json.dumps({m: vf.load(f"{m}.vf").predict(new).tolist() for m in sys.argv[1:]}))
+        new = {v: pd.read_csv(f"{v}.csv", index_col=0, float_precision="round_trip") for v in "abc"}
+        print(json.dumps({
+            name: vf.load(f"{name}.vf").predict({v: new[v] for v in views}).tolist()
+            for name, views in json.loads(sys.argv[1]).items()
+        }))
     """
-    found = json.loads(subprocess.check_output([sys.executable, "-c", script, *able], cwd=tmp_path))
-    for name in able:
-        assert found[name] == models[name].predict(new).tolist()
+    command = [sys.executable, "-c", script, json.dumps(able)]
+    found = json.loads(subprocess.check_output(command, cwd=tmp_path))
+    for name, views in able.items():
+        assert found[name] == fitted(name).predict({v: NEW[0][v] for v in views}).tolist()
         assert accuracy(NEW[1], found[name]) > 0.9
 
 
@@ -190,6 +199,10 @@ def test_what_cannot_be_loaded_again_is_not_saved(tmp_path):
         vf.save(vf.MAGIC(3), tmp_path / "model.vf")
     with pytest.raises(vf.InputError, match="viewfuse's own classes"):
         vf.save(MAGIC(3).fit(FITTED[0]), tmp_path / "model.vf")
+    bloated = vf.MAGIC(3).fit(FITTED[0])
+    bloated.extra_ = ["x" * 2**20] * 17
+    with pytest.raises(vf.InputError, match="too long to save"):
+        vf.save(bloated, tmp_path / "model.vf")
     assert not list(tmp_path.iterdir())
 
 

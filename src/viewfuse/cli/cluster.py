@@ -18,7 +18,7 @@ def cluster(
     method: str = DEFAULT_METHOD,
     as_published: Annotated[bool, Parameter(show_default=False)] = False,
     settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
-    seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
+    seed: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**63))] = 0,
     device: Device = None,
     output: Output = DEFAULT_OUTPUT,
     reading: Reading = GUESS,

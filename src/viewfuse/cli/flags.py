@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-from viewfuse.cli.values import parse_per_view
+from viewfuse.cli.values import parse_path, parse_per_view
 from viewfuse.errors import InputError
 
 if TYPE_CHECKING:
@@ -110,7 +110,9 @@ class Reading:
             options["kinds"] = options.pop("kind")
             if isinstance(options["kinds"], str):
                 raise InputError(f"--kind needs a view, as in --kind VIEW={options['kinds']}.")
-        return Source(paths, options)
+        if self.labels is not None:
+            options["labels"] = parse_path(self.labels)
+        return Source(tuple(map(parse_path, paths)), options)
 
 
 GUESS = Reading()

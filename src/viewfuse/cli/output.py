@@ -11,6 +11,7 @@ from cyclopts import Parameter
 
 from viewfuse.cli.flags import OUTPUT, Json
 from viewfuse.cli.terminal import aligned, printable, reporting, tell
+from viewfuse.cli.values import parse_path
 from viewfuse.errors import InputError
 
 if TYPE_CHECKING:
@@ -83,7 +84,7 @@ class Output:
             return None
         if not self.output or self.output.startswith("-"):
             raise InputError(f"-o needs the name of a folder, not {self.output!r}.")
-        return Path(self.output).expanduser()
+        return parse_path(self.output)
 
 
 DEFAULT_OUTPUT = Output()

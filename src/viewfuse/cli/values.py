@@ -4,11 +4,20 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from viewfuse.errors import InputError
 
 _WORDS = {"true": True, "false": False, "null": None, "none": "none"}
+
+
+def parse_path(text: str | Path) -> Path:
+    """A path with ~ expanded, which shells leave undone in --flag=~/name."""
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:  # the tilde names no user, as in Excel's ~$book.xlsx
+        return Path(text).absolute()
 
 
 def parse_n_clusters(text: str | None) -> int | str | None:
@@ -58,9 +67,10 @@ def _typed(text: str) -> Any:
             ) from error
     if "," in text:
         return [_typed(item) for item in text.removesuffix(",").split(",")]
-    for number in (int, float):
-        with suppress(ValueError):
-            return number(text)
+    if re.fullmatch(r"[+-]?[0-9]{1,18}", text):
+        return int(text)
+    with suppress(ValueError):
+        return float(text)
     return _WORDS.get(text.lower(), text)
 
 

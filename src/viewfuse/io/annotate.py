@@ -65,6 +65,8 @@ def _match_rows(names: pd.Index, fitted: np.ndarray) -> np.ndarray:
                 f"The model was fitted on {len(fitted):,} samples without IDs, which cannot be "
                 f"matched to these {len(names):,}. Fit it on the MuData or AnnData itself."
             )
+        if not names.equals(pd.RangeIndex(len(names)).astype(str)):
+            warn("The model was fitted without sample IDs, so rows are matched by position.")
         return np.argsort(fitted)
     index = pd.Index(fitted, dtype=object)
     if not index.is_unique or not names.is_unique:

@@ -36,6 +36,8 @@ def write_model_file(path: Path, model: Any, members: Mapping[str, Any]) -> None
             entry = zipfile.ZipInfo(name)
             if name.endswith(".json"):
                 text = json.dumps(content, allow_nan=False, separators=(",", ":"))
+                if name == _MANIFEST and len(text) > _MAX_MANIFEST_BYTES:
+                    raise InputError("The model's lists are too long to save. Make them arrays.")
                 archive.writestr(entry, text, zipfile.ZIP_DEFLATED)
             else:
                 with archive.open(entry, "w", force_zip64=True) as member:

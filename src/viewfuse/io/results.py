@@ -30,6 +30,12 @@ def check_directory(directory: Path, *, overwrite: bool, inputs: Iterable[Path] 
     """Refuse a directory that cannot take results; return the earlier files that would go."""
     if os.path.lexists(directory) and not directory.is_dir():
         raise InputError(f"{directory} is a file, but results need a folder. Give -o another name.")
+    needed = {path.resolve() for path in inputs}
+    if directory.resolve() in needed:
+        raise InputError(
+            f"{directory} is an input folder, where a later run would read the results as views. "
+            "Give -o another folder."
+        )
     check_writable(directory)
     present = [name for name in FILE_NAMES if os.path.lexists(directory / name)]
     listed = _earlier_files(directory)
@@ -42,7 +48,6 @@ def check_directory(directory: Path, *, overwrite: bool, inputs: Iterable[Path] 
         raise InputError(
             f"{directory} already holds a result. Give -o another folder, or add --overwrite."
         )
-    needed = {path.resolve() for path in inputs}
     if used := [name for name in present if (directory / name).resolve() in needed]:
         raise InputError(
             f"{directory / used[0]} is an input of this run, and would be lost with the earlier "

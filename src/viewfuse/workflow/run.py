@@ -38,8 +38,7 @@ class Source:
     def files(self) -> list[Path]:
         """The paths, and the file of labels if there is one."""
         labels = self.options.get("labels")
-        paths = [*self.paths, *([] if labels is None else [Path(labels)])]
-        return [path.expanduser() for path in paths]
+        return [*self.paths, *([] if labels is None else [Path(labels)])]
 
     def read(self) -> Views:
         with stage("Reading"):
