@@ -7,9 +7,9 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import make_circles
 from sklearn.neighbors import kneighbors_graph
+from support import planted, real_data
 
 import viewfuse as vf
-from support import planted, real_data
 from viewfuse.core.graphs import normalize_graph
 from viewfuse.graph.affinity import gaussian_graph
 from viewfuse.graph.labeling import best_labels, weighted_eigenvectors
@@ -168,6 +168,32 @@ def test_stray_nodes_of_a_graph_take_no_cluster(sdsne, small):
         labels = sdsne().fit_predict([graph])
     assert accuracy(truth, labels[15:]) > 0.95
     assert not labels[:15].any()
+
+
+def test_predict_places_new_samples_even_if_they_lack_views(base):
+    views, truth = base
+    views[0][:100] = views[1][400:500] = np.nan
+    data = vf.Views(dict(zip("abc", views, strict=True)))
+    model = vf.SDSNE(5, random_state=0).fit(data[np.arange(400)])
+    for new in (data[np.arange(400, 600)], {"c": views[2][400:], "a": views[0][400:]}):
+        assert accuracy(truth, np.concatenate([model.labels_, model.predict(new)])) > 0.97
+
+
+def test_predict_follows_the_weights_of_the_views():
+    first, second = (planted(150, 3, separation=1.5, seed=seed)[0][0] for seed in (1, 2))
+    model = vf.SDSNE(3, view_weights=[1, 3], random_state=0).fit([first, second])
+    np.testing.assert_array_equal(model.predict([first[::-1], second]), model.labels_)
+
+
+@pytest.mark.parametrize("store", [sparse.csr_array, np.asarray], ids=["sparse", "dense"])
+def test_predict_follows_links_to_the_fitted_samples(base, store):
+    views, truth = base
+    graph = links(np.hstack(views)).toarray()
+    graph[-1] = 0
+    model = vf.SDSNE(5, random_state=0).fit([store(graph[:400, :400])])
+    with pytest.warns(vf.DataWarning, match="1 sample.* no link to a fitted"):
+        new = model.predict([store(graph[400:, :400])])
+    assert accuracy(truth, np.concatenate([model.labels_, new])) > 0.97
 
 
 def test_adam_refuses_at_once_what_cannot_fit(rng):

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-
 from support import planted
+
 from viewfuse.core.graphs import normalize_graph
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.graph.affinity import gaussian_graph

@@ -10,11 +10,12 @@ from viewfuse.base import MultiViewClusterer, check_choice, check_number
 from viewfuse.core.device import check_device
 from viewfuse.core.graphs import normalize_graph
 from viewfuse.core.memory import require_memory
-from viewfuse.graph.build import build_graphs
+from viewfuse.graph.build import build_graphs, is_given_graph
 from viewfuse.graph.labeling import best_labels, leading_eigenvectors, weighted_eigenvectors
 from viewfuse.graph.sdsne.adam import adam_bytes, solve_adam
 from viewfuse.graph.sdsne.implicit import solve_implicit
 from viewfuse.graph.sdsne.model import Model, Solution
+from viewfuse.graph.vote import vote
 from viewfuse.progress import stage
 from viewfuse.views import Views
 from viewfuse.views.convert import Widths
@@ -163,6 +164,23 @@ class SDSNE(MultiViewClusterer):
         }
         return cls(n_clusters, **(preset | overrides))
 
+    def predict(self, X: Any) -> np.ndarray:
+        """The clusters of new samples, by a vote of their neighbours in each view that they have.
+
+        A graph view needs a column for each fitted sample: it holds the links to those.
+        """
+        data = self._new_views(X)
+        check_device(self.device)
+        return vote(
+            data,
+            self._scale_new(data),
+            self._fitted,
+            self.labels_,
+            view_weights=self.view_weights_[self._in_use],
+            n_neighbors=self.n_neighbors_,
+            device=self.device,
+        )
+
     def _check_settings(self) -> None:
         check_number("n_neighbors", self.n_neighbors, low=2, integer=True, also=["auto"])
         check_number("fusion_weight", self.fusion_weight, low=0, high=1, above=True)
@@ -180,10 +198,15 @@ class SDSNE(MultiViewClusterer):
         n_views = len(data.views)
         weights = np.full(n_views, 1 / n_views) if weights is None else weights
         self.solver_ = self._choose_solver(len(data), n_views)
+        matrices, recipes = self._scale(data), self._recipes()
+        self._fitted = [
+            None if is_given_graph(view, recipe) else matrix
+            for view, recipe, matrix in zip(data.views, recipes, matrices, strict=True)
+        ]
         built = build_graphs(
             data,
-            self._scale(data),
-            self._recipes(),
+            matrices,
+            recipes,
             n_clusters=self.n_clusters,
             n_neighbors=self.n_neighbors,
             device=self.device,
