@@ -119,6 +119,13 @@ def test_the_header_is_told_from_the_data(load, text, values, names):
     assert (view.feature_names is None) if names is None else list(view.feature_names) == names
 
 
+@pytest.mark.parametrize("ids", [["007", "7", "010"], ["NA", "nan", "-"], ["1.1", "1.10", "1e3"]])
+@pytest.mark.parametrize("corner", ["id", ""])
+def test_ids_stay_as_they_are_written(load, ids, corner):
+    text = f"{corner},a,b\n" + "".join(f"{name},1.5,2\n" for name in ids)
+    assert list(load(text).sample_ids) == ids
+
+
 def test_wavelengths_are_a_header(load, rng):
     frame = pd.DataFrame(rng.normal(size=(6, 12)), columns=400.5 + np.arange(12))
     np.testing.assert_allclose(load(frame.to_csv(index=False))["t"], frame)

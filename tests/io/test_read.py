@@ -149,11 +149,11 @@ def test_a_table_of_words_alone_is_encoded(frames, save):
 
 
 @pytest.mark.parametrize("absent", ["", "NA"])
-@pytest.mark.parametrize("ids", [True, False])
-def test_empty_rows_are_samples_that_lack_the_view(frames, save, absent, ids):
+@pytest.mark.parametrize(("ids", "header"), [(True, True), (False, True), (False, False)])
+def test_empty_rows_are_samples_that_lack_the_view(frames, save, absent, ids, header):
     frames["a"].iloc[36:] = frames["b"].iloc[:24] = np.nan
     frames["c"].iloc[::7, 1] = frames["c"].iloc[30] = np.nan
-    data = read(*save(frames, index=ids, na_rep=absent))
+    data = read(*save(frames, index=ids, header=header, na_rep=absent))
     assert list((~data.observed).sum(axis=0)) == [24, 24, 1]
     assert_holds(data, frames)
 
@@ -163,6 +163,20 @@ def test_a_square_table_headed_by_its_ids_is_a_graph(frames, save, rng):
     data = read(*save({"a": frames["a"], "links": links[::-1]}))
     assert data.views[1].kind == "graph"
     np.testing.assert_allclose(data["links"], links)
+
+
+@pytest.mark.parametrize("base", [None, 0, 1])
+def test_a_list_of_edges_is_a_graph_of_the_same_samples(frames, save, rng, base):
+    links = np.roll(np.diag(rng.uniform(1, 2, 60)), 7, axis=1)
+    start, end = np.nonzero(links)
+    nodes = np.array(IDS) if base is None else np.arange(60) + base
+    edges = pd.DataFrame({"from": nodes[start], "to": nodes[end], "weight": links[start, end]})
+    paths = save({"a": frames["a"]}, index=base is None) + save({"g": edges[::-1]}, index=False)
+    data = read(*paths)
+    graph = data.views[1]
+    columns = pd.Index(graph.feature_names).get_indexer(data.sample_ids)
+    assert graph.kind == "graph"
+    np.testing.assert_allclose(graph.values.toarray()[:, columns], links)
 
 
 # Orientation
@@ -258,6 +272,22 @@ def test_labels_come_from_one_hot_columns_and_from_arrays(frames, save, tmp_path
     assert list(read(*save(frames), labels=tmp_path / "y.npy").labels) == list(TRUTH)
 
 
+@pytest.mark.parametrize("values", [TRUTH, WORDS])
+def test_labels_may_be_numbered_by_pandas_or_lie_in_one_row(frames, save, values):
+    numbered, across = save(
+        {"y": pd.Series(values, name="k"), "z": pd.DataFrame([values], ["k"], IDS)}
+    )
+    assert list(read(*save(frames), labels=numbered).labels) == list(values)
+    data = read(*save(shuffled(frames)), labels=across)
+    assert list(data.labels) == list(pd.Series(values, IDS)[data.sample_ids])
+
+
+def test_a_row_of_labels_is_no_feature_when_samples_are_columns(frames, save):
+    data = read(*save({"a": frames["a"].assign(label=TRUTH).T}), samples_in="columns")
+    assert_holds(data, {"a": frames["a"]})
+    assert list(data.labels) == list(TRUTH)
+
+
 def test_labels_without_ids_are_refused_when_the_files_differ_in_order(frames, save):
     with pytest.raises(InputError, match="Add a column of IDs"):
         read(*save(shuffled(frames)), labels=TRUTH)
@@ -293,6 +323,12 @@ def test_a_labels_file_among_the_views_is_never_a_view(frames, save, tmp_path):
 
 
 # Folders and mistakes
+
+
+def test_a_lone_sparse_matrix_warns_that_nothing_shows_its_orientation(tmp_path):
+    sparse.save_npz(tmp_path / "x.npz", sparse.csr_array(ARRAYS[0].T))
+    with pytest.warns(DataWarning, match="6 rows for samples.*--samples-in columns"):
+        read(tmp_path / "x.npz")
 
 
 def test_a_folder_names_its_matrices_from_the_lists_beside_them(tmp_path):

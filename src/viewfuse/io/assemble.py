@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from viewfuse.errors import InputError, examples
+from viewfuse.io.edges import by_row_number
 from viewfuse.io.labels import Labels
 from viewfuse.io.options import ReadOptions, for_view, spelled
 from viewfuse.io.orientation import Axes, Hints, has_coded_header, orient
@@ -76,7 +77,13 @@ def make_views(
             f"{axes[0].source}: took the {axes[0].shape[0]:,} rows for samples. If they are "
             f"features, say {spelled('samples_in', 'columns')}."
         )
-    return name_axes(views, roles, found.notes)
+    named = name_axes([v for v in views if v not in found.edge_lists] or views, roles, found.notes)
+    if len(named) == len(views):
+        return named
+    others, count = iter(named), len(named[0].observed)
+    numbered = all(view.sample_ids is None for view in named)
+    graphs = {g: by_row_number(g, count) if numbered else g for g in found.edge_lists}
+    return [graphs.get(view) or next(others) for view in views]
 
 
 def _is_mixed(table: Table, found: Found, settings: ReadOptions) -> bool:

@@ -19,6 +19,7 @@ import pandas as pd
 from viewfuse.errors import InputError
 from viewfuse.io.cells import decimal_mark, has_two_readings, is_missing, is_number, is_whole
 from viewfuse.io.dialect import SPACE, encodings, find_separator, is_comment, records
+from viewfuse.io.edges import lists_edges
 from viewfuse.io.header import COLUMNS_JUDGED
 from viewfuse.io.layout import Layout, extent, find_layout
 from viewfuse.io.limits import check_shape, open_unpacked, reading
@@ -139,6 +140,8 @@ class _Parser:
     def keep_as_written(self, id_column: str | None) -> None:
         """Keep pandas from parsing words and possible IDs, so that 007 and "NA" survive."""
         names = self.layout.names or []
+        if lists_edges(names):
+            self.written.update([at for at, name in enumerate(names) if name][:2])
         for at, name in enumerate(names):
             if (
                 ID_HEADER.fullmatch(name)
@@ -219,7 +222,11 @@ class _Parser:
         if self.width > 20 * len(self.body[len(self.body) // 2] if self.body else ""):
             # Every row is padded to the longest, so one long row can ask for any amount of memory.
             check_shape(self.text.path, (sum(1 for _ in self._survey()), self.width))
-        seen = {cell for cells in self.columns for cell in cells if is_missing(cell)}
+        numeric = (cells for cells in self.columns if any(map(is_number, cells)))
+        seen = {cell for cells in numeric for cell in cells if is_missing(cell)}
+        absent = {"", "NA", "NaN", "nan", *seen, *self.missing}
+        # pandas 3 looks for these in converted columns too, so there they hide behind a space.
+        hidden = {word: f"{word} " for word in absent if word}
         with self.text.open() as stream, warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             self._skip_to_data(stream)
@@ -229,9 +236,9 @@ class _Parser:
                 header=None,
                 names=range(self.width),
                 index_col=False,
-                converters=dict.fromkeys(self.written, str.strip),
+                converters=dict.fromkeys(self.written, lambda cell: hidden.get(cell, cell)),
                 decimal=decimal or ".",
-                na_values=["", "NA", "NaN", "nan", *seen, *self.missing],
+                na_values=absent,
                 keep_default_na=False,
                 skipinitialspace=True,
                 skip_blank_lines=False,

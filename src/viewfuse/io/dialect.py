@@ -24,6 +24,7 @@ _BOMS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _CELLS_JUDGED = 40
+_TORN = re.compile(r"\d+( +(-?\d+|NA|nan))+")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
 
 
@@ -82,10 +83,9 @@ def find_separator(lines: list[str], given: str | None, decimal: str | None) -> 
         return SPACE if _is_spaced(lines) else NO_SEPARATOR
     best = max(splits, key=lambda mark: _digits(splits[mark]))
     # "1,5 2,5" has more commas than spaces, but cutting at them leaves cells like "5 2".
-    torn = sum(
-        any(re.fullmatch(r"\d+( +(-?\d+|NA|nan))+", cell) for cell in row) for row in splits[best]
-    )
-    return SPACE if best == "," and 2 * torn > len(lines) and _is_spaced(lines) else best
+    rows = splits[best][-20:]
+    torn = sum(any(map(_TORN.fullmatch, row[:_CELLS_JUDGED])) for row in rows)
+    return SPACE if best == "," and 2 * torn > len(rows) and _is_spaced(lines) else best
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]] | None:
@@ -112,8 +112,8 @@ def _digits(rows: list[list[str]]) -> int:
 def _is_one_column_of_decimal_commas(lines: list[str], decimal: str | None) -> bool:
     first, *rest = (line.strip() for line in lines)
     titled = not any(mark in first for mark in _SEPARATORS) or decimal == ","
-    numbers = [_DECIMAL_COMMA.fullmatch(line) or is_missing(line) for line in rest]
-    return titled and bool(numbers) and all(numbers)
+    numbers = (_DECIMAL_COMMA.fullmatch(line) or is_missing(line) for line in rest)
+    return titled and bool(rest) and all(numbers)
 
 
 def _is_spaced(lines: list[str]) -> bool:

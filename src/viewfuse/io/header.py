@@ -31,10 +31,10 @@ def heads_numbers(first: Row, rest: list[Row], numeric: list[int], title: str, l
     if not rest:
         return False
     cells = [first[at] for at in numeric if at < len(first) and first[at]]
-    if not cells or len(set(cells)) < len(cells):
-        return False
     starts = [row[0] for row in rest]
     has_ids = all(starts) and len(set(starts)) == len(starts) and not has_fractions(rest, [0])
+    if not cells or len(set(cells)) < len(cells):
+        return not cells and has_ids and not first[0]
     if has_ids and (not first[0] or (len(rest) > 1 and len(first) < min(map(len, rest)))):
         return 0 not in numeric or all(map(is_whole, cells)) or _is_monotonic(first, numeric[1:])
     if 0 not in numeric and has_ids and _stands_apart(first[0], starts):

@@ -70,6 +70,8 @@ def find_layout(
         layout = _above_numbers(rows, [top, *below], numeric, missing, title)
     if layout is None:
         layout = _commented_header(rows, top, title) or Layout(None, top)
+    if layout.names is None and top == filled[0]:
+        layout.start = 0  # the empty rows above may be samples that lack this view
     if layout.names is None and header is None:
         layout.notes.append(f"{title} has no header. If it has, say {spelled('header', top + 1)}.")
     if preamble:

@@ -73,12 +73,11 @@ def settle_blank_rows(tables: list[Table], other_counts: list[int]) -> None:
     gaps = [table.frame.index.isin(table.blank) for table in gapped]
     full = [len(table.frame) for table in tables if not table.blank] + other_counts
     ends = [int(np.flatnonzero(~gap)[-1]) + 1 for gap in gaps]
-    count = full[0] if full else max(ends)
-    in_step = all(end <= count <= len(gap) for end, gap in zip(ends, gaps, strict=True))
-    sample = np.zeros(count, dtype=bool)
-    if in_step:
+    counts = [n for n in full or [max(ends)] if max(ends) <= n <= min(map(len, gaps))]
+    sample = np.zeros(0, dtype=bool)
+    if counts:
         # A row that is blank in every table is no sample.
-        sample = ~np.all([gap[:count] for gap in gaps], axis=0) | bool(full)
+        sample = ~np.all([gap[: min(counts)] for gap in gaps], axis=0) | bool(full)
     for table, gap in zip(gapped, gaps, strict=True):
         kept = gap & np.append(sample, np.zeros(len(gap), dtype=bool))[: len(gap)]
         table.drop_lines(table.frame.index[gap & ~kept].tolist())

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from viewfuse.errors import InputError, examples, warn
-from viewfuse.io.id_column import take_matching_ids
+from viewfuse.io.id_column import overlap, take_matching_ids
 from viewfuse.io.margins import settle_blank_rows
 from viewfuse.io.matching import Respeller, match_rows
 from viewfuse.io.options import ReadOptions, for_view, spelled
@@ -35,12 +35,16 @@ def read_side_table(path: Path, options: ReadOptions, known: Sequence[np.ndarray
     own: dict[str, Any] = {k: v if isinstance(v, Mapping) else None for k, v in layout.items()}
     options = replace(options, **own)
     table = _only_table(path, options)
+    names, rows = table.headers(), table.text(table.frame.columns[0])
+    is_flat = len(table.frame) < table.frame.shape[1]
+    if is_flat and any(overlap(names, ids) > 0.7 > overlap(rows, ids) for ids in known):
+        return _transposed(table, known)
     if for_view(options.header, table.name) is None and _header_is_data(table, known):
         table = _only_table(path, replace(options, header={table.name: "none"}))
     given = for_view(options.id_column, table.name)
     if not isinstance(options.id_column, Mapping) and given and table.find(given) is None:
         given = None  # the views' column of IDs has another name here
-    if table.frame.shape[1] > 1:
+    if table.frame.shape[1] > 1 and (table.names or len(table.frame) > 1):
         take_matching_ids(table, given, known)
     return table
 
@@ -57,6 +61,17 @@ def _only_table(path: Path, options: ReadOptions) -> Table:
             )
         tables = having
     return tables[0]
+
+
+def _transposed(table: Table, known: Sequence[np.ndarray]) -> Table:
+    """A table with a column for each sample, turned."""
+    table.drop_lines(table.blank)
+    columns, names = list(table.frame.columns), None
+    if not any(table.header(columns[0]) in ids for ids in known):
+        names = list(table.text(columns.pop(0)))
+    frame = pd.DataFrame([table.text(column) for column in columns], dtype=object)
+    ids = np.array([table.header(column) for column in columns], dtype=object)
+    return replace(table, frame=frame, names=names, ids=ids)
 
 
 def _header_is_data(table: Table, known: Sequence[np.ndarray]) -> bool:

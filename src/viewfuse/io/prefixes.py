@@ -1,5 +1,6 @@
 """Split one wide table into views by the starts of its column names."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -11,6 +12,7 @@ from viewfuse.io.options import spelled
 from viewfuse.views import View, make_view
 
 _MARKS = ("::", "__", ":", "|", "/", "_", ".")
+_NO_VIEW = re.compile(r"[\d\W]*|chr\d+")
 # More groups than this are genes or chromosomes, not ways of measuring.
 _MAX_GUESSED_VIEWS = 12
 
@@ -56,7 +58,7 @@ def _guess(names: list[str]) -> dict[str, list[int]]:
         groups: dict[str, list[int]] = {}
         for prefix, block in groupby(range(len(names)), lambda at: names[at].split(mark)[0]):  # noqa: B023
             columns = list(block)
-            if prefix in groups or len(columns) < 2 or not any(map(str.isalpha, prefix)):
+            if prefix in groups or len(columns) < 2 or _NO_VIEW.fullmatch(prefix):
                 break
             groups[prefix] = columns
         else:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from viewfuse.errors import InputError, examples, warn
 from viewfuse.io.metadata import (
@@ -101,6 +102,10 @@ def _take_labels(found: Found, roles: Roles, wanted: str | None, find_labels: bo
     # With a labels file, a column's number counts in that file alone.
     if wanted is not None and (find_labels or not wanted.isdigit()):
         chosen = [(table, at) for table in tables if (at := table.find(wanted)) is not None]
+    row = wanted if find_labels and not chosen else None
+    across = [pair for table in found.tables if (pair := _take_label_row(table, row))]
+    if find_labels:
+        found.labels += across
     if find_labels and wanted is None:
         chosen = _guess_labels(named or _loosely_named(roles.annotation), found)
     elif find_labels and not chosen and not found.labels:
@@ -117,6 +122,23 @@ def _take_labels(found: Found, roles: Roles, wanted: str | None, find_labels: bo
             (table.notes if (table, column) in chosen else table.alerts).append(
                 f"{table.source}: column {table.called(column)!r} holds labels, so is no feature."
             )
+
+
+def _take_label_row(table: Table, wanted: str | None) -> tuple[str, Any] | None:
+    """Where samples are columns, their classes may be numbers in one of the outer rows."""
+    if table.ids is None or table.names is None:
+        return None
+    outer = np.arange(len(table.ids))
+    for row in (*outer[:10], *outer[-10:]):
+        name = table.ids[row]
+        if name == wanted or LABEL_NAME.fullmatch(name):
+            cells = table.frame.iloc[row].set_axis(table.headers()).astype(object)
+            labels = pd.to_numeric(cells, errors="coerce").dropna()
+            if (labels % 1 == 0).all() and 0 < labels.nunique() <= len(labels) // 2:
+                table.drop_lines([table.frame.index[row]])
+                table.alerts.append(f"{table.source}: row {name!r} holds labels, so is no feature.")
+                return table.source, labels.astype(np.int64)
+    return None
 
 
 def _loosely_named(annotation: list[Table]) -> list[tuple[Table, int]]:

@@ -13,6 +13,7 @@ from viewfuse import progress
 from viewfuse.errors import InputError, examples
 from viewfuse.io.contents import Contents
 from viewfuse.io.delimited import read_delimited
+from viewfuse.io.edges import graph_of, lists_edges
 from viewfuse.io.excel import read_excel
 from viewfuse.io.limits import damaged, reading
 from viewfuse.io.options import ReadOptions
@@ -61,6 +62,7 @@ class Found:
 
     parts: list[Table | View] = field(default_factory=list)
     bare: set[View] = field(default_factory=set)
+    edge_lists: set[View] = field(default_factory=set)
     unasked: set[Table | View] = field(default_factory=set)
     labels: list[tuple[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -121,8 +123,12 @@ def gather(paths: Sequence[Path], options: ReadOptions, skip: Path | None) -> Fo
                 renamed = replace(part, name=f"{names[file]}_{part.name}")
                 found.unasked |= {renamed} if part in found.unasked else set()
                 part = renamed
+            if isinstance(part, Table) and lists_edges(part.names):
+                found.notes.append(f"{part.source} was read as the edges of a graph.")
+                part = graph_of(part)
+                found.edge_lists.add(part)
             found.parts.append(part)
-    if len(files) > 1 or found.tables:
+    if len(files) > 1 or found.tables or found.edge_lists:
         found.names = [part.name for part in found.parts]
     return found
 
