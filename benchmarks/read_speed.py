@@ -44,9 +44,10 @@ def measure(folder: Path, shape: str, megabytes: float, repeats: int) -> list[st
         if not path.exists():
             write_table(path, shape, size)
     n_rows, n_columns = vf.read(small).shape
-    theirs, ours, tenth = best_times(
+    theirs, ours, their_tenth, tenth = best_times(
         lambda: pd.read_csv(large, index_col=0),
         lambda: vf.read(large),
+        lambda: pd.read_csv(small, index_col=0),
         lambda: vf.read(small),
         repeats=repeats,
     )
@@ -57,6 +58,7 @@ def measure(folder: Path, shape: str, megabytes: float, repeats: int) -> list[st
         f"{ours:.2f}",
         f"{ours / theirs:.2f}×",
         f"{ours / tenth:.1f}×",
+        f"{theirs / their_tenth:.1f}×",
     ]
 
 
@@ -73,7 +75,7 @@ def main() -> None:
         folder = args.folder or Path(scratch)
         rows = [measure(folder, s, args.megabytes, args.repeats) for s in args.shapes or SHAPES]
     print(f"{hardware()}; pandas {pd.__version__}")
-    print_table(["Table", "MB", "pandas, s", "read, s", "Against pandas", "Against a tenth"], rows)
+    print_table(["Table", "MB", "pandas, s", "read, s", "Ratio", "Growth", "pandas' growth"], rows)
 
 
 if __name__ == "__main__":

@@ -126,6 +126,19 @@ def test_ids_stay_as_they_are_written(load, ids, corner):
     assert list(load(text).sample_ids) == ids
 
 
+@pytest.mark.parametrize("marks", [",.", ";,"])
+@pytest.mark.parametrize("ids", [None, "{:03}", "a;b,{}"])
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_a_very_wide_table_is_read_back(load, rng, marks, ids, end):
+    values = rng.normal(size=(4, 1100))
+    values[1, 0] = values[2, -1] = values[3, -1] = np.nan
+    index = [(ids or "").format(number) for number in range(4)]
+    frame = pd.DataFrame(values, index).add_prefix("x")
+    data = load(frame.to_csv(sep=marks[0], decimal=marks[1], index=ids is not None) + end)
+    np.testing.assert_allclose(data["t"], values, rtol=1e-11)
+    assert list(data.sample_ids) == (list(range(4)) if ids is None else index)
+
+
 def test_wavelengths_are_a_header(load, rng):
     frame = pd.DataFrame(rng.normal(size=(6, 12)), columns=400.5 + np.arange(12))
     np.testing.assert_allclose(load(frame.to_csv(index=False))["t"], frame)

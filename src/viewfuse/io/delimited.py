@@ -6,41 +6,22 @@ columns that it could not parse are looked at again.
 
 import csv
 import io
-import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
-import numpy as np
-import pandas as pd
-
 from viewfuse.errors import InputError
-from viewfuse.io.cells import decimal_mark, has_two_readings, is_missing, is_number, is_whole
-from viewfuse.io.dialect import SPACE, encodings, find_separator, is_comment, records
-from viewfuse.io.edges import lists_edges
-from viewfuse.io.header import COLUMNS_JUDGED
-from viewfuse.io.layout import Layout, extent, find_layout
-from viewfuse.io.limits import check_shape, open_unpacked, reading
+from viewfuse.io.cells import decimal_mark
+from viewfuse.io.dialect import encodings, find_separator, records
+from viewfuse.io.layout import find_layout
+from viewfuse.io.limits import open_unpacked, reading
 from viewfuse.io.margins import trim
 from viewfuse.io.options import ReadOptions, for_view, spelled
-from viewfuse.io.table import Table, is_empty, two_readings
-from viewfuse.views.frames import ID_HEADER
+from viewfuse.io.table import Table
+from viewfuse.io.text_rows import RowParser, Text
 
 _HEAD_LINES = range(12, 1000)
 _HEAD_CHARACTERS = 200_000
-_ROWS_JUDGED = 50
-
-
-@dataclass
-class Text:
-    """Text that can be read more than once, and how to name it."""
-
-    path: Path
-    name: str
-    source: str
-    open: Callable[[], IO[str]]
 
 
 def read_delimited(path: Path, name: str, options: ReadOptions) -> Table:
@@ -86,7 +67,7 @@ def parse_text(text: Text, options: ReadOptions, separator: str | None) -> Table
         ) from error
     layout = find_layout(rows, text.source, for_view(options.header, text.name), missing)
     body = [row for row in rows[layout.start :] if any(row)]
-    parser = _Parser(text, separator, layout, body, missing)
+    parser = RowParser(text, separator, layout, body, missing)
     parser.keep_as_written(for_view(options.id_column, text.name))
 
     table = parser.parse(decimal or parser.decimal_in_head())
@@ -108,180 +89,3 @@ def _head(stream: IO[str]) -> list[str]:
         if size > _HEAD_CHARACTERS and len(lines) >= _HEAD_LINES.start:
             break
     return lines
-
-
-def _too_long(source: str, line: int, width: int) -> InputError:
-    return InputError(
-        f"{source}: line {line} has more than the expected {width:,} cells. Remove the extra "
-        "cell, or put quotes around a cell that holds the separator."
-    )
-
-
-class _Parser:
-    """Parses the rows below the header. `body` holds the first of them."""
-
-    def __init__(
-        self,
-        text: Text,
-        separator: str,
-        layout: Layout,
-        body: list[list[str]],
-        missing: tuple[str, ...],
-    ) -> None:
-        self.text, self.separator, self.layout, self.missing = text, separator, layout, missing
-        self.body = body
-        self.width = max(map(len, [*body, layout.names or [""]]))
-        self.written: set[int] = set()
-        self.columns = [
-            [row[at] for row in body[:_ROWS_JUDGED] if at < len(row) and row[at]]
-            for at in range(min(self.width, COLUMNS_JUDGED))
-        ]
-
-    def keep_as_written(self, id_column: str | None) -> None:
-        """Keep pandas from parsing words and possible IDs, so that 007 and "NA" survive."""
-        names = self.layout.names or []
-        if lists_edges(names):
-            self.written.update([at for at, name in enumerate(names) if name][:2])
-        for at, name in enumerate(names):
-            if (
-                ID_HEADER.fullmatch(name)
-                or name.casefold() == (id_column or "\n").casefold()
-                or (at == 0 and not name)
-            ):
-                self.written.add(at)
-        if id_column is not None and id_column.isdigit() and 0 < int(id_column) <= self.width:
-            self.written.add(int(id_column) - 1)
-        leading = [at for at, cells in enumerate(self.columns) if cells][:2]
-        for at, cells in enumerate(self.columns):
-            filled = [cell for cell in cells if not is_missing(cell, self.missing)]
-            distinct = at in leading and len(set(cells)) > 0.9 * len(cells)
-            if (distinct and all(map(is_whole, cells))) or (
-                filled and 2 * sum(map(is_number, filled)) < len(filled)
-            ):
-                self.written.add(at)
-
-    def decimal_in_head(self) -> str | None:
-        measured = {
-            at: cells
-            for at, cells in enumerate(self.columns)
-            if at not in self.written and 2 * sum(map(is_number, cells)) > len(cells)
-        }
-        if decimal := decimal_mark(chain.from_iterable(measured.values())):
-            return decimal
-        for at, cells in measured.items():
-            # Only whole numbers beside it suggest that the mark in 1.234 or 1,234 is for thousands.
-            unclear = [cell for cell in cells if has_two_readings(cell)]
-            whole = sum(cell.lstrip("-").isdigit() and cell != "0" for cell in cells)
-            if not unclear or whole < 0.1 * len(cells):
-                continue
-            if self.separator == ",":
-                return "."
-            name = (self.layout.names or [])[at : at + 1] or [str(at + 1)]
-            raise two_readings(self.text.source, name[0], unclear[0])
-        return None
-
-    def parse(self, decimal: str | None) -> Table:
-        try:
-            frame = self._frame(decimal)
-        except pd.errors.ParserError as error:
-            sizes = [size for size, _ in self._survey()]
-            if max(sizes, default=0) <= self.width:
-                raise InputError(
-                    f"{self.text.source} cannot be read as a table ({str(error).strip()}). "
-                    "It is truncated, or a quote is never closed."
-                ) from error
-            self.width = max(sizes)
-            check_shape(self.text.path, (len(sizes), self.width))
-            frame = self._frame(decimal)
-        frame.index = frame.index + self.layout.start + 1
-        names = self.layout.names
-        table = Table(
-            self.text.name,
-            self.text.source,
-            frame,
-            None if names is None else names + [""] * (self.width - len(names)),
-            decimal,
-            self.missing,
-            notes=list(self.layout.notes),
-            alerts=list(self.layout.alerts),
-        )
-        if names is not None and self.width > len(names):
-            extra = ~is_empty(frame.iloc[:, len(names) :]).all(axis=1)
-            for line in frame.index[extra][:1]:
-                raise _too_long(table.source, line, len(names))
-        # Blank, short and long rows all leave an empty cell in the last column.
-        if is_empty(frame[self.width - 1]).any():
-            self._check_rows(table)
-        return table
-
-    def _skip_to_data(self, stream: IO[str]) -> None:
-        for _ in islice(records(iter(stream.readline, ""), self.separator), self.layout.start):
-            pass
-
-    def _frame(self, decimal: str | None) -> pd.DataFrame:
-        if self.width > 20 * len(self.body[len(self.body) // 2] if self.body else ""):
-            # Every row is padded to the longest, so one long row can ask for any amount of memory.
-            check_shape(self.text.path, (sum(1 for _ in self._survey()), self.width))
-        numeric = (cells for cells in self.columns if any(map(is_number, cells)))
-        seen = {cell for cells in numeric for cell in cells if is_missing(cell)}
-        absent = {"", "NA", "NaN", "nan", *seen, *self.missing}
-        # pandas 3 looks for these in converted columns too, so there they hide behind a space.
-        hidden = {word: f"{word} " for word in absent if word}
-        with self.text.open() as stream, warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            self._skip_to_data(stream)
-            return pd.read_csv(
-                stream,
-                sep=r"\s+" if self.separator == SPACE else self.separator,
-                header=None,
-                names=range(self.width),
-                index_col=False,
-                converters=dict.fromkeys(self.written, lambda cell: hidden.get(cell, cell)),
-                decimal=decimal or ".",
-                na_values=absent,
-                keep_default_na=False,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-            )
-
-    def _survey(self) -> Iterator[tuple[int, str]]:
-        """The number of cells in each row of data, and its first line."""
-        with self.text.open() as stream:
-            self._skip_to_data(stream)
-            for line in stream:
-                size = line.count(self.separator) + 1
-                unusual = '"' in line and (size != self.width or line.count('"') % 2)
-                if unusual or self.separator == SPACE:
-                    size = len(next(records(chain([line], stream), self.separator)))
-                yield size, line
-
-    def _check_rows(self, table: Table) -> None:
-        source, rows = self.text.source, [row for row in self.body if not is_comment(row[0])]
-        sizes = sorted(map(len, rows)) or [self.width]
-        usual = sizes[len(sizes) // 2] if table.names is None else max(extent(table.names), 1)
-        needed = min(usual, max(map(extent, rows), default=usual))
-        padding = self.separator + ' \t\n"\xa0'
-        dropped: list[int] = []
-        short: list[int] = []
-        long, last = False, ""
-        for number, (size, line) in enumerate(self._survey(), self.layout.start + 1):
-            if line[0] in padding and not line.strip(padding):
-                (table.blank if size >= needed else dropped).append(number)
-            elif size < needed:
-                (dropped if size <= 2 and is_comment(line) else short).append(number)
-                last = "" if number not in short[-1:] else line
-            elif size > usual:
-                long = True
-        if long:
-            extra = np.asarray((~is_empty(table.frame.iloc[:, usual:])).any(axis=1))
-            if 0 < 2 * extra.sum() < len(extra) - len(dropped) - len(table.blank):
-                raise _too_long(source, table.frame.index[extra][0], usual)
-        table.drop_lines(dropped)
-        trim(table)
-        short = table.frame.index.intersection(short).tolist()
-        if len(short) == 1 and short[0] == table.frame.index[-1] and not last.endswith("\n"):
-            raise InputError(
-                f"{source} stops in the middle of line {short[0]}, so it is truncated. "
-                "Save or download it again."
-            )
-        table.ragged = short

@@ -12,10 +12,11 @@ from typing import Any
 
 from viewfuse.errors import InputError, require
 from viewfuse.io.cells import has_two_readings
-from viewfuse.io.delimited import Text, parse_text
+from viewfuse.io.delimited import parse_text
 from viewfuse.io.limits import check_shape, check_zip, reading
 from viewfuse.io.options import ReadOptions
 from viewfuse.io.table import Table
+from viewfuse.io.text_rows import Text
 
 _DEFAULT_TITLE = re.compile(r"(Sheet|Tabelle|Feuil|Feuille|Hoja|Foglio|Blad|Planilha|Лист) ?\d*")
 _MAX_ROWS = 2**20  # Excel's own limit
