@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from viewfuse.anchor.start import Start
+from viewfuse.anchor.support import variance
 from viewfuse.blocks import map_blocks, row_blocks
 from viewfuse.core.graphs import inverse
 from viewfuse.core.scaled import ScaledMatrix
@@ -39,25 +40,17 @@ def fit_adapter(view: ScaledMatrix, start: Start, seed: int) -> tuple[Adapter, S
     n_anchors, n_features = start.codes.shape[1], view.shape[1]
     frequencies, amplitude = None, 1.0
     if n_features < n_anchors - 1:
-        spread = _spread(view)
+        spread = variance(view) ** 0.5 or 1.0
         shape = (n_features, max(n_anchors, _MIN_WAVES))
         frequencies = np.random.default_rng(seed).normal(0, _FREQUENCY / spread, shape)
         waves = _waves(view, frequencies)
-        amplitude = spread / _spread(waves)
+        amplitude = spread / (variance(waves) ** 0.5 or 1.0)
         view = _amplified(waves, amplitude)
     per_member = inverse(view.observed[start.rows] @ start.codes)
     # The shift comes before the rows are scaled, so each row moves by it times its own scale.
     movement = per_member @ (view.row_scale[start.rows] @ start.codes)
     shift = per_member @ start.cross(view) / (movement or 1.0)
     return Adapter(frequencies, amplitude, shift), _shifted(view, shift)
-
-
-def _spread(view: ScaledMatrix) -> float:
-    """The root mean square distance of the samples from their mean."""
-    count = view.observed.sum()
-    mean = view.tdot(np.ones((view.shape[0], 1), view.dtype))[0] / count
-    variance = view.squared_norms.sum(dtype=np.float64) / count - mean @ mean
-    return float(np.sqrt(variance)) if variance > 0 else 1.0
 
 
 def _waves(view: ScaledMatrix, frequencies: np.ndarray) -> ScaledMatrix:

@@ -1,12 +1,14 @@
 """MAGIC: multi-view clustering guided by Max-Mahalanobis anchors."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from viewfuse.anchor.adapt import fit_adapter
+from viewfuse.anchor.links import follow_links, link_targets
 from viewfuse.anchor.start import Start, graph_start, identity_start
 from viewfuse.anchor.sweep import (
     Encoder,
@@ -36,21 +38,18 @@ _MIN_ITER = 10
 # Automatic anchors lie this far along the way to the clusters' centres. At the centres themselves,
 # the half of a cluster that falls short of its anchor would be blended with other anchors.
 _ANCHOR_REACH = 0.5
-# Eigenvalues of BᵀB below this share of the largest are rounding.
-_RANK_TOLERANCE = 1e-6
 
 
 class MagicSolution(NamedTuple):
     """What `solve_magic` found. The memberships B stay with the blocks.
 
     `maps` are the P_vᵀμᵀ and `squared_weights` the γ_v² that gave B; `weights` is the γ that B
-    gives in turn, and `gram` is BᵀB.
+    gives in turn.
     """
 
     maps: list[np.ndarray]
     squared_weights: np.ndarray
     weights: np.ndarray
-    gram: np.ndarray
     objective_history: np.ndarray
 
 
@@ -87,7 +86,7 @@ def solve_magic(
                 weights = inverse_residual_weights(residuals, shares)
             history.append(weights**2 @ residuals + penalty * np.trace(sums.gram))
             advance()
-    return MagicSolution(maps, encoder.weights, weights, sums.gram, np.array(history))
+    return MagicSolution(maps, encoder.weights, weights, np.array(history))
 
 
 def _encoder(
@@ -118,10 +117,13 @@ def fitted_length(views: Sequence[ScaledMatrix], start: Start, weights: np.ndarr
     return float(weights**2 @ reach / (weights**2 @ counts)) or 1.0
 
 
-def singular_basis(gram: np.ndarray) -> np.ndarray:
-    """The matrix that takes B to its left singular vectors, given BᵀB."""
+def singular_basis(gram: np.ndarray, tolerance: float = 1e-6) -> np.ndarray:
+    """The matrix that takes B to its left singular vectors, given BᵀB.
+
+    Eigenvalues below `tolerance` times the largest count as rounding. The default suits float32.
+    """
     squares, vectors = np.linalg.eigh(gram)
-    kept = squares > _RANK_TOLERANCE * squares[-1]
+    kept = squares > tolerance * squares[-1]
     return (vectors[:, kept] / np.sqrt(squares[kept]))[:, ::-1].copy()
 
 
@@ -249,13 +251,19 @@ class MAGIC(MultiViewClusterer):
 
     def _fit(self, data: Views, weights: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
         views, n_anchors = self._scale(data), int(self.n_clusters)
+        seed = int(rng.integers(2**31))
+        graphs = [
+            view.kind == "graph" and recipe == "auto" and scaled.is_sparse
+            for view, recipe, scaled in zip(data.views, self._recipes(), views, strict=True)
+        ]
+        self._link_targets = link_targets(views, graphs, n_anchors, seed)
+        views = list(map(follow_links, views, self._link_targets))
         if self.init == "graph":
             start = graph_start(views, n_anchors, weights, rng)
         else:
             start = identity_start(len(views), n_anchors)
         self._adapters = []
         if self.adapt_views:
-            seed = int(rng.integers(2**31))
             adapted = [fit_adapter(view, start, seed) for view in views]
             self._adapters, views = map(list, zip(*adapted, strict=True))
         first_weights = start.support / start.support.sum() if weights is None else weights
@@ -280,10 +288,10 @@ class MAGIC(MultiViewClusterer):
         self.memberships_ = gather_codes(blocks)
         del blocks
         self._maps, self._squared_weights = solution.maps, solution.squared_weights
-        self._label(solution.gram, rng)
+        self._label(rng)
         return solution.weights
 
-    def _label(self, gram: np.ndarray, rng: np.random.Generator) -> None:
+    def _label(self, rng: np.random.Generator) -> None:
         self._centers = None
         self.labels_, order = number_by_size(self.memberships_.argmax(axis=1))
         by_anchor = self.assign_labels == "anchors" and len(order) == self.n_clusters
@@ -291,15 +299,17 @@ class MAGIC(MultiViewClusterer):
             # The anchors are interchangeable, so they can take their clusters' numbers.
             self.memberships_ = self.memberships_.take(order, axis=1)
             self._maps = [mapping[:, order] for mapping in self._maps]
-            gram = gram[np.ix_(order, order)]
-        self._basis = singular_basis(gram)
+        # Under a large penalty B is nearly constant, and its small differences need float64.
+        blocks = row_blocks(*self.memberships_.shape)
+        parts = (self.memberships_[rows].astype(np.float64) for rows in blocks)
+        self._basis = singular_basis(reduce(add, (part.T @ part for part in parts)), 1e-12)
         self.embedding_ = self._embed(self.memberships_)
         if not by_anchor:
             self.labels_, self._centers, _ = kmeans(self.embedding_, self.n_clusters, rng=rng)
 
     def predict_memberships(self, X: Any) -> np.ndarray:
         """The memberships of new samples, which may lack views."""
-        views = self._scale_new(self._new_views(X))
+        views = list(map(follow_links, self._scale_new(self._new_views(X)), self._link_targets))
         if self._adapters:
             views = [a.transform(view) for a, view in zip(self._adapters, views, strict=True)]
         encoder = _encoder(self._maps, self._squared_weights, self.anchors_, self.penalty)

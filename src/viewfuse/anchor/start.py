@@ -21,7 +21,7 @@ _MAX_NEIGHBORS = 30
 
 
 class Start(NamedTuple):
-    """Some rows, their one-hot codes, and each view's support from the others, from 0.1 to 1."""
+    """Some rows, their one-hot codes, and each view's support from the others, at most 1."""
 
     rows: np.ndarray
     codes: np.ndarray

@@ -22,10 +22,11 @@ _LEAST_SUPPORT = 0.1
 def view_support(
     views: Sequence[ScaledMatrix], n_clusters: int, n_neighbors: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """From 0.1 to 1 for each view of a few thousand samples. The best supported view has 1.
+    """Up to 1 for each view of a few thousand samples. The best supported view has 1.
 
     A view is supported if it shares neighbours with another view. Where no two views do, as when
-    one of only two is noise, it is supported if it has clusters of its own.
+    one of only two is noise, it is supported if it has clusters of its own. A view in which nearly all
+    samples are the same loses its support, since it leaves hardly any residual.
     """
     if len(views) == 1:
         return np.ones(1)
@@ -36,7 +37,16 @@ def view_support(
             [_clumping(x[x.observed], n_clusters, np.random.default_rng(seed)) for x in views]
         )
     support = np.interp(evidence, [_CHANCE, _CERTAIN], [_LEAST_SUPPORT, 1])
+    # Scaled rows have length 1, so an ordinary view has a variance near 1.
+    support *= np.clip([2 * variance(view) for view in views], 1e-3, 1) ** 2
     return support / support.max()
+
+
+def variance(view: ScaledMatrix) -> float:
+    """The mean squared distance from their mean of the samples that have the view."""
+    count = max(view.observed.sum(), 1)
+    mean = view.tdot(np.ones((view.shape[0], 1), view.dtype))[0] / count
+    return max(float(view.squared_norms.sum(dtype=np.float64) / count - mean @ mean), 0.0)
 
 
 def _shared_neighbors(views: Sequence[ScaledMatrix], n_neighbors: int) -> np.ndarray:
