@@ -34,6 +34,31 @@ METHODS = {
         "viewfuse.graph.sdsne",
         "Diffusion over neighbour graphs, shared between views. For groups of any shape.",
     ),
+    "smvsc": Method(
+        "SMVSC",
+        "viewfuse.anchor.subspace",
+        "Soft memberships in learned anchors that all views share. Linear in the samples.",
+    ),
+    "fpmvs": Method(
+        "FPMVS",
+        "viewfuse.anchor.subspace",
+        "SMVSC with one anchor for each cluster and nothing to tune. Linear in the samples.",
+    ),
+    "omsc": Method(
+        "OMSC",
+        "viewfuse.anchor.subspace",
+        "Anchor memberships and the partition, fitted together. Linear in the samples.",
+    ),
+    "aimc": Method(
+        "AIMC",
+        "viewfuse.anchor.subspace",
+        "Weighted multi-view k-means with orthonormal centres. Linear in the samples.",
+    ),
+    "awmvc": Method(
+        "AWMVC",
+        "viewfuse.anchor.subspace",
+        "Consensus of embeddings of three sizes, much like PCA. Linear in the samples.",
+    ),
 }
 
 

@@ -1,0 +1,193 @@
+"""What the estimators with orthonormal anchors share: settings, start, labels and prediction."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from viewfuse.anchor.adapt import fit_adapter
+from viewfuse.anchor.magic import fitted_length, singular_basis
+from viewfuse.anchor.start import Start, graph_start, identity_start
+from viewfuse.anchor.subspace.solver import (
+    Anchors,
+    Penalty,
+    Ridge,
+    Scoring,
+    first_anchors,
+    solve_subspace,
+)
+from viewfuse.anchor.subspace.steps import Plan
+from viewfuse.anchor.sweep import SampleBlock, encode, gather_codes, split_samples
+from viewfuse.base import MultiViewClusterer, check_choice, check_number
+from viewfuse.blocks.memory import MemoryBlocks
+from viewfuse.core.kmeans import kmeans, nearest_center, number_by_size, unit_rows
+from viewfuse.core.scaled import ScaledMatrix
+from viewfuse.errors import InputError
+from viewfuse.views import Views
+
+_PUBLISHED = {
+    "updates": "published",
+    "init": "identity",
+    "adapt_views": False,
+    "scaling": "zscore",
+}
+# Adapted views have their clusters this far from the origin, and anchors have length 1. Any nearer,
+# and the half of a cluster that falls short of its anchor would be blended with other anchors.
+_CLUSTER_DISTANCE = 2.0
+# Eigenvalues of ZᵀZ below this share of the largest are rounding.
+_GRAM_TOLERANCE = 1e-12
+
+
+def published_preset(**settings: Any) -> dict[str, Any]:
+    """The parameters that all the authors' programs share, and one program's own `settings`."""
+    return _PUBLISHED | settings
+
+
+class Problem(NamedTuple):
+    """The samples, ready for a solver, and the start with its ZᵀX_v."""
+
+    blocks: MemoryBlocks[SampleBlock]
+    start: Start
+    cross: list[np.ndarray]
+    plan: Plan
+
+
+class AnchorClusterer(MultiViewClusterer):
+    """A method that places anchors of length 1 in each view by a rotation."""
+
+    updates: str
+    init: str
+    adapt_views: bool
+    max_iter: int
+    tol: float
+
+    @abstractmethod
+    def _embed_new(self, blocks: MemoryBlocks[SampleBlock]) -> np.ndarray:
+        """The counterpart of `embedding_` for new samples."""
+
+    def _check_settings(self) -> None:
+        check_choice("updates", self.updates, ["exact", "published"])
+        check_choice("init", self.init, ["graph", "identity"])
+        check_choice("adapt_views", self.adapt_views, [True, False])
+        check_number("max_iter", self.max_iter, low=1, integer=True)
+        check_number("tol", self.tol, low=0)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The clusters of new samples, which may lack views."""
+        views = self._scale_new(self._new_views(X))
+        if self._adapters:
+            views = [a.transform(view) for a, view in zip(self._adapters, views, strict=True)]
+        blocks = split_samples(_magnified(views, self._gain), len(self._centers))
+        return nearest_center(self._embed_new(blocks), self._centers)
+
+    def _prepare(
+        self, data: Views, n_anchors: int, weights: np.ndarray | None, rng: np.random.Generator
+    ) -> Problem:
+        """Scale and adapt the views and find a start. Views count by the square of `weights`."""
+        views = self._scale(data)
+        if self.init == "graph":
+            start = graph_start(views, n_anchors, weights, rng)
+        else:
+            start = identity_start(len(views), n_anchors)
+        first_weights = start.support if weights is None else weights
+        first_weights = first_weights / first_weights.sum()
+        self._adapters, self._gain = [], 1.0
+        if self.adapt_views:
+            seed = int(rng.integers(2**31))
+            adapted = [fit_adapter(view, start, seed) for view in views]
+            self._adapters, views = map(list, zip(*adapted, strict=True))
+            self._gain = _CLUSTER_DISTANCE / fitted_length(views, start, first_weights)
+            views = _magnified(views, self._gain)
+        published = self.updates == "published"
+        plan = Plan(first_weights, weights is None, published, self.max_iter, self.tol)
+        cross = [start.cross(view) for view in views]
+        return Problem(split_samples(views, n_anchors), start, cross, plan)
+
+    def _label_by_kmeans(self, rng: np.random.Generator) -> None:
+        self.labels_, self._centers, _ = kmeans(self.embedding_, self.n_clusters, rng=rng)
+
+    def _label_by_largest_column(self, rng: np.random.Generator) -> None:
+        self.labels_, order = number_by_size(self.embedding_.argmax(axis=1))
+        self._centers = np.eye(self.n_clusters)[order]
+        # Nothing in the objectives keeps a cluster from emptying, and the programs leave it so.
+        if len(order) < self.n_clusters and self.updates == "exact":
+            self._label_by_kmeans(rng)
+
+
+class MembershipClusterer(AnchorClusterer):
+    """A method that `solve_subspace` solves."""
+
+    def _check_anchors(self, n_anchors: Any, kind: str) -> None:
+        check_number("n_clusters", self.n_clusters, low=1, integer=True)
+        check_number("n_anchors", n_anchors, low=self.n_clusters, integer=True, also=["auto"])
+        if kind != "orthogonal" and n_anchors not in ("auto", self.n_clusters):
+            raise InputError(
+                f"There is one Max-Mahalanobis anchor for each of the {self.n_clusters} clusters, "
+                f'not {n_anchors}. Leave n_anchors at "auto", or set anchors="orthogonal".'
+            )
+
+    def _count_anchors(self, n_anchors: int | str, n_samples: int) -> int:
+        return min(int(self.n_clusters if n_anchors == "auto" else n_anchors), n_samples)
+
+    def _first_anchors(self, problem: Problem, kind: str) -> Anchors:
+        matrix = first_anchors(kind, problem.cross, problem.plan.weights, int(self.n_clusters))
+        # The programs start from A = 0, and LAPACK's answer for the P_v of a zero matrix is I.
+        from_zero = problem.plan.published and self.init == "identity" and kind == "orthogonal"
+        return Anchors(matrix, kind, from_zero)
+
+    def _solve(
+        self, problem: Problem, anchors: Anchors, penalty: Penalty, *, root_residuals: bool = False
+    ) -> np.ndarray:
+        """Store the solver's results. Returns the views' weights."""
+        blocks, _, cross, plan = problem
+        found = solve_subspace(blocks, cross, anchors, penalty, plan, root_residuals=root_residuals)
+        self._maps, self._score_weights, self._curvature = found.scoring
+        self.anchors_, self.memberships_ = found.anchors, gather_codes(blocks)
+        self.objective_history_ = found.objective_history
+        self.n_iter_ = len(found.objective_history)
+        return found.weights
+
+    def _memberships_new(self, blocks: MemoryBlocks[SampleBlock], penalty: float) -> np.ndarray:
+        scoring = Scoring(self._maps, self._score_weights, self._curvature)
+        return encode(blocks, scoring.encoder(penalty))
+
+
+class RidgeClusterer(MembershipClusterer):
+    """SMVSC and FPMVS: the penalty λ‖Z‖², then k-means on the left singular vectors of Z."""
+
+    def _fit_ridge(
+        self,
+        problem: Problem,
+        kind: str,
+        penalty: float,
+        rng: np.random.Generator,
+        *,
+        root_residuals: bool = False,
+    ) -> np.ndarray:
+        self._penalty, anchors = float(penalty), self._first_anchors(problem, kind)
+        weights = self._solve(problem, anchors, Ridge(self._penalty), root_residuals=root_residuals)
+        # Given a direction each, the anchors of one cluster would be as far apart as any others.
+        width = None if problem.plan.published else self.n_clusters
+        basis = singular_basis(problem.blocks.sum(_precise_gram), _GRAM_TOLERANCE)
+        self._basis = basis[:, :width].astype(self.memberships_.dtype)
+        self.embedding_ = unit_rows(self.memberships_ @ self._basis)
+        self._label_by_kmeans(rng)
+        return weights
+
+    def _embed_new(self, blocks: MemoryBlocks[SampleBlock]) -> np.ndarray:
+        return unit_rows(self._memberships_new(blocks, self._penalty) @ self._basis)
+
+
+def _precise_gram(block: SampleBlock) -> np.ndarray:
+    """ZᵀZ in float64: under a large penalty, Z is constant but for small differences."""
+    codes = block.codes.astype(np.float64)
+    return codes.T @ codes
+
+
+def _magnified(views: Sequence[ScaledMatrix], gain: float) -> list[ScaledMatrix]:
+    return [
+        replace(x, row_scale=x.row_scale * gain, squared_norms=x.squared_norms * gain**2)
+        for x in views
+    ]
