@@ -183,6 +183,7 @@ def test_what_first_appears_far_down_the_file_is_read_rightly(load):
         ("about 1,2.5,3\n4,5.5,6\n7,8.5,9\n", "line 1 has 'about 1'"),
         (CLEAN.replace("2.25", "10²"), "line 3 has '10²'"),
         (CLEAN.replace("2.25", "inf"), "infinite value in row 2.*'Bo'.*'größe'"),
+        ("a;b\n1.501;1.377\n1.460;2.012\n", "could be 1.501 or 1501"),
         (CLEAN.replace("Cy", ""), "line 4 has no ID"),
         (bytes(range(256)), "not a text table"),
     ],

@@ -122,6 +122,11 @@ def test_scattered_numeric_ids_are_known_by_recurring_and_else_asked_about(frame
     assert read(paths[0], id_column="none").views[0].n_features == 7
 
 
+def test_a_last_column_that_counts_up_is_no_feature(frames, save):
+    data = read(*save({"a": frames["a"].assign(no=range(1001, 1061))}, index=False))
+    assert (data.sample_ids[0], data.views[0].n_features) == ("1001", 6)
+
+
 def test_a_first_column_of_counts_stays_a_feature(save, rng):
     frames = {name: pd.DataFrame(rng.poisson(50, (60, 5))).add_prefix(name) for name in "ab"}
     assert_holds(read(*save(frames, index=False)), frames)
@@ -313,6 +318,15 @@ def test_a_column_of_labels_is_never_a_feature(frames, save, column, options):
         data = read(*paths, labels=labels, **options)
         assert_holds(data, frames)
         assert list(data.labels) == list(TRUTH)
+
+
+def test_a_labels_file_that_a_wildcard_also_lists_is_no_view(frames, save):
+    paths = save({**frames, "diet": pd.Series(WORDS, IDS, name="diet")})
+    data = read(*paths, labels=paths[-1])
+    assert_holds(data, frames)
+    assert list(data.labels) == list(WORDS)
+    with pytest.raises(InputError, match="--label-column"):
+        read(*paths, labels=paths[0])
 
 
 def test_a_labels_file_among_the_views_is_never_a_view(frames, save, tmp_path):

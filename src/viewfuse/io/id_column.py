@@ -76,6 +76,7 @@ def take_ids(
         if best is None:
             others = [first for other, first in firsts.items() if other is not table]
             best = _shared(guessed[table], sure, others) or _numbered(table, firsts.get(table))
+            best = best or _counting(table, guessed[table])
         if best is None:
             continue
         if _is_row_number(best) and not _row_numbers_match(best, sure, list(chosen.values())):
@@ -128,7 +129,8 @@ def _candidates(table: Table) -> list[_Candidate]:
     named = [at for at, name in enumerate(table.names or ()) if ID_HEADER.fullmatch(name)]
     written = table.written_columns()[:20]
     first = [at for at in columns[:1] if table.frame[at].dtype.kind in "iu" or table.indexed]
-    positions = sorted({*first, *written, *(at for at in named[:20] if at in columns)})
+    last = [at for at in columns[-1:] if table.frame[at].dtype.kind in "iu"]
+    positions = sorted({*first, *last, *written, *(at for at in named[:20] if at in columns)})
     found = [_Candidate(table, column) for column in positions]
     return [c for c in found if c.whole or c.text or c.unnamed or _ENDS_IN_ID.fullmatch(c.header)]
 
@@ -198,11 +200,7 @@ def _numbered(table: Table, first: _Candidate | None) -> _Candidate | None:
     regular = span == count or (count >= 8 and (np.diff(values) > 0).all()) or count**2 > 20 * span
     name = table.called(first.column)
     if regular:
-        table.alerts.append(
-            f"{table.source}: the whole numbers in column {name!r} were taken for sample IDs. "
-            f"If they are measurements, say {spelled('id_column', 'none')}."
-        )
-        return first
+        return _taken_for_ids(table, first)
     others = table.frame.iloc[:200, 1:30].select_dtypes("number")
     lone = others.shape[1] > 1 and (others % 1 > 0).any().all()
     if lone and count >= 20 and len(set(map(len, first.cells))) == 1 and values.min() >= 1000:
@@ -216,6 +214,26 @@ def _numbered(table: Table, first: _Candidate | None) -> _Candidate | None:
             f"measurements. If they are sample IDs, say {spelled('id_column', name)}."
         )
     return None
+
+
+def _counting(table: Table, found: list[_Candidate]) -> _Candidate | None:
+    """A later column that goes up by one in every row."""
+    for c in found:
+        if (
+            c.whole
+            and len(c.head) >= 10
+            and (np.diff(pd.to_numeric(c.head, errors="coerce")) == 1).all()
+        ):
+            return _taken_for_ids(table, c)
+    return None
+
+
+def _taken_for_ids(table: Table, candidate: _Candidate) -> _Candidate:
+    table.alerts.append(
+        f"{table.source}: the whole numbers in column {table.called(candidate.column)!r} were taken "
+        f"for sample IDs. If they are measurements, say {spelled('id_column', 'none')}."
+    )
+    return candidate
 
 
 def _row_numbers_match(

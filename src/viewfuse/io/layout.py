@@ -234,6 +234,6 @@ def _headed(rows: list[Row], line: int, start: int, title: str) -> Layout:
 
 def _is_dashes(row: Row, rest: list[Row]) -> bool:
     """A rule under the header, or a row of units that names none."""
-    if len(row) < 3 or not all(re.fullmatch(r"-*", cell) for cell in row):
+    if len(row) < 2 or not all(re.fullmatch(r"-*", cell) for cell in row):
         return False
     return not row[0] or not any("-" in other for other in rest)

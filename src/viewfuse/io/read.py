@@ -62,11 +62,14 @@ def read(
     """
     files, settings = _paths(paths), _settings(options)
     label_file = Path(labels).expanduser() if isinstance(labels, str | os.PathLike) else None
-    if label_file is not None and label_file.resolve() in [file.resolve() for file in files]:
-        labels = label_file = None  # they are a column or a variable of the data itself
+    among = [file for file in files if label_file and file.resolve() == label_file.resolve()]
+    if among:
+        labels = label_file = None  # they are found as if they came with the data
     searching = labels is None
     for_views = settings if searching else replace(settings, label_column=None)
     found = gather(files, for_views, label_file)
+    found.labelled = [t for t in found.tables for file in among if t.source.startswith(str(file))]
+    found.unasked.update(found.labelled)
     named = [part.name for part in found.parts] + ([name_of(label_file)] if label_file else [])
 
     label_table = _find_samples(found, label_file, settings)
@@ -78,7 +81,9 @@ def read(
     elif label_file is not None:
         known = Labels(labels_in_arrays(label_file, settings), str(label_file))
     elif searching and (settings.label_column or "").lower() != "none":
-        known = merged([*roles.labels, *found.labels], asked_for=settings.label_column is not None)
+        known = merged(
+            [*roles.labels, *found.labels], asked_for=bool(among or settings.label_column)
+        )
 
     views = make_views(found, roles, known, settings)
     _check_names(settings, [*named, *(view.name for view in views)])

@@ -101,12 +101,24 @@ def _take_labels(found: Found, roles: Roles, wanted: str | None, find_labels: bo
     chosen = []
     # With a labels file, a column's number counts in that file alone.
     if wanted is not None and (find_labels or not wanted.isdigit()):
-        chosen = [(table, at) for table in tables if (at := table.find(wanted)) is not None]
+        chosen = [
+            (table, at)
+            for table in found.labelled or tables
+            if (at := table.find(wanted)) is not None
+        ]
     row = wanted if find_labels and not chosen else None
     across = [pair for table in found.tables if (pair := _take_label_row(table, row))]
     if find_labels:
         found.labels += across
-    if find_labels and wanted is None:
+    if found.labelled and wanted is None:
+        chosen = [pair for pair in named if pair[0] in found.labelled]
+        chosen = _guess_labels(chosen or _loosely_named(found.labelled), found)
+        if not chosen and not across:
+            raise InputError(
+                f"{found.labelled[0].source} has no column that is clearly the labels. Choose one "
+                f"with {spelled('label_column', 'NAME')}."
+            )
+    elif find_labels and wanted is None:
         chosen = _guess_labels(named or _loosely_named(roles.annotation), found)
     elif find_labels and not chosen and not found.labels:
         names = (table.called(at) for table in tables for at in table.frame.columns)

@@ -58,10 +58,12 @@ class Found:
 
     `bare` holds the views that were alone in a file without names, and so may be transposed.
     `unasked` holds what came along in a folder or workbook, and so may not be a view at all.
+    `labelled` holds the tables of a file that was given both as data and as labels.
     """
 
     parts: list[Table | View] = field(default_factory=list)
     bare: set[View] = field(default_factory=set)
+    labelled: list[Table] = field(default_factory=list)
     edge_lists: set[View] = field(default_factory=set)
     unasked: set[Table | View] = field(default_factory=set)
     labels: list[tuple[str, Any]] = field(default_factory=list)

@@ -150,6 +150,11 @@ class Table:
                 f"{self.source}: column {self.called(column)!r} holds numbers, but line "
                 f"{self.frame.index[row]} has {cell!r}. Correct it, or if it means that the value "
                 f"is missing, say {spelled('missing', cell)}."
+                + (
+                    ""
+                    if row
+                    else f" If it is a header, say {spelled('header', self.frame.index[0])}."
+                )
             )
         return numbers
 

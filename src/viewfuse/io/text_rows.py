@@ -96,10 +96,10 @@ class RowParser:
         if decimal := decimal_mark(chain.from_iterable(measured.values())):
             return decimal
         for at, cells in measured.items():
-            # Only whole numbers beside it suggest that the mark in 1.234 or 1,234 is for thousands.
+            # Whole numbers beside it, or semicolons, suggest that the mark in 1.234 is no decimal.
             unclear = [cell for cell in cells if has_two_readings(cell)]
             whole = sum(cell.lstrip("-").isdigit() and cell != "0" for cell in cells)
-            if not unclear or whole < 0.1 * len(cells):
+            if not unclear or (whole < 0.1 * len(cells) and self.separator != ";"):
                 continue
             if self.separator == ",":
                 return "."
