@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.optimize import minimize
-
 from support import planted, real_data
+
 from viewfuse import MAGIC, InputError, read
 from viewfuse.anchor import max_mahalanobis_anchors
 from viewfuse.metrics import accuracy, ari
@@ -109,8 +109,8 @@ def test_a_view_gains_no_weight_by_being_absent(make):
 
 
 def test_fixed_weights_choose_between_conflicting_views():
-    (first,), one = planted(300, 3, [20], seed=1)
-    (second,), other = planted(300, 3, [20], seed=2)
+    (first,), one = planted(300, 3, [20], separation=1.5, seed=1)
+    (second,), other = planted(300, 3, [20], separation=1.5, seed=2)
     for weights, truth in [((1, 0), one), ((0.2, 0.8), other)]:
         model = MAGIC(3, view_weights=weights, random_state=0).fit([first, second])
         assert accuracy(truth, model.labels_) > 0.95

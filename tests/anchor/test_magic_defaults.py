@@ -5,8 +5,8 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import sparse
-
 from support import planted
+
 from viewfuse import MAGIC, DataWarning, Views
 from viewfuse.metrics import accuracy, ari
 

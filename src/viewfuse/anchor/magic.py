@@ -72,7 +72,8 @@ def solve_magic(
     counts, squared_norms = view_totals(blocks)
     # The constraint on γ is the one that the first γ meets: Σγ = 1 if the views are on a par.
     shares = counts * weights / (counts @ weights**2)
-    cross, history = start, []
+    cross = start
+    history: list[float] = []
     with stage("Fitting anchors", max_iter) as advance:
         while len(history) < max_iter and not has_converged(history, tol):
             maps = [(anchors @ polar(anchors.T @ part)).T for part in cross]
@@ -160,7 +161,8 @@ class MAGIC(MultiViewClusterer):
     view_weights : list, or dict by view name, optional
         Fixes γ. A view counts by the square of its weight, and 0 leaves it out.
     scaling : str, or one per view
-        "auto" scales each view by its kind, and smooths the other views over a sparse graph.
+        "auto" scales each view by its kind, and reads a sparse graph as the other views smoothed
+        over it.
     max_iter : int
     tol : float
         From the tenth iteration on, stop once the objective changes by less than this share.
@@ -230,7 +232,7 @@ class MAGIC(MultiViewClusterer):
     @classmethod
     def as_published(cls, n_clusters: int = 8, *, penalty: float = 10, **overrides: Any) -> Self:
         """The authors' recipe: standardised features, and the first K samples as the start."""
-        preset = {
+        preset: dict[str, Any] = {
             "scaling": "zscore",
             "anchor_length": 1.0,
             "init": "identity",

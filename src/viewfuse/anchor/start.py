@@ -72,7 +72,7 @@ def distinct_subset(
 
     def keys_of(rows: slice) -> np.ndarray:
         parts = [view[rows].dot(axis) for view, axis in zip(views, axes, strict=True)]
-        return np.sum(parts, axis=0, dtype=np.float64)
+        return np.array(parts, dtype=np.float64).sum(axis=0)
 
     keys = np.concatenate(map_blocks(keys_of, row_blocks(views[0].shape[0], 1, 4096)))
     keys /= keys.std() or 1.0

@@ -25,8 +25,8 @@ def view_support(
     """Up to 1 for each view of a few thousand samples. The best supported view has 1.
 
     A view is supported if it shares neighbours with another view. Where no two views do, as when
-    one of only two is noise, it is supported if it has clusters of its own. A view in which nearly all
-    samples are the same loses its support, since it leaves hardly any residual.
+    one of only two is noise, it is supported if it has clusters of its own. A view in which nearly
+    all samples are the same loses its support, since it leaves hardly any residual.
     """
     if len(views) == 1:
         return np.ones(1)
