@@ -29,6 +29,26 @@ METHODS = {
         "viewfuse.anchor.magic",
         "Fixed, maximally separated anchors. Linear in the samples: for the largest data.",
     ),
+    "rcagl": Method(
+        "RCAGL",
+        "viewfuse.anchor.rcagl",
+        "A shared anchor graph beside one for each view. Its components are the clusters.",
+    ),
+    "lmvsc": Method(
+        "LMVSC",
+        "viewfuse.anchor.lmvsc",
+        "Samples as mixtures of k-means centres in each view. One pass, equal view weights.",
+    ),
+    "sfmc": Method(
+        "SFMC",
+        "viewfuse.anchor.sfmc",
+        "Nearest-anchor graphs, fused and cut into components. For groups with gaps between them.",
+    ),
+    "bmvc": Method(
+        "BMVC",
+        "viewfuse.anchor.bmvc",
+        "Binary codes and clusters, learned together. For compact codes of many samples.",
+    ),
     "sdsne": Method(
         "SDSNE",
         "viewfuse.graph.sdsne",
@@ -58,6 +78,41 @@ METHODS = {
         "AWMVC",
         "viewfuse.anchor.subspace",
         "Consensus of embeddings of three sizes, much like PCA. Linear in the samples.",
+    ),
+    "cgd": Method(
+        "CGD",
+        "viewfuse.graph.cgd",
+        "One dense affinity diffused over all views' graphs. For a few thousand samples.",
+    ),
+    "smsc": Method(
+        "SMSC",
+        "viewfuse.graph.smsc",
+        "Balanced graphs that choose their own neighbours. For a few thousand samples.",
+    ),
+    "o2mac": Method(
+        "O2MAC",
+        "viewfuse.graph.o2mac",
+        "A graph autoencoder, for nodes with attributes and several kinds of link. Needs torch.",
+    ),
+    "snf": Method(
+        "SNF",
+        "viewfuse.graph.snf",
+        "Similarity network fusion, the usual choice for patients with several assays.",
+    ),
+    "wnn": Method(
+        "WNN",
+        "viewfuse.graph.wnn",
+        "Seurat's weighted nearest neighbours: each sample has its own weights of the views.",
+    ),
+    "kmeans": Method(
+        "JoinedKMeans",
+        "viewfuse.baseline",
+        "Baseline: k-means on the views side by side.",
+    ),
+    "spectral": Method(
+        "JoinedSpectral",
+        "viewfuse.baseline",
+        "Baseline: spectral clustering of the neighbours in the views side by side.",
     ),
 }
 

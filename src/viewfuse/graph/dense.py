@@ -12,12 +12,15 @@ from viewfuse.core.scaled import ScaledMatrix
 _PANEL_CELLS, _PANEL_COLUMNS = 1 << 17, 64
 
 
-def require_pairs(method: str, n_samples: int, bytes_per_pair: float) -> None:
+def require_pairs(
+    method: str, n_samples: int, bytes_per_pair: float, device: str | None = None
+) -> None:
     """Refuse a quadratic method on more samples than the memory can hold the pairs of."""
     require_memory(
         bytes_per_pair * n_samples**2,
         work=f"{method} on {n_samples:,} samples",
         instead="AutoCluster or MAGIC, whose memory is linear in the samples",
+        device=device,
     )
 
 

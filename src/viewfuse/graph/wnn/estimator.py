@@ -28,7 +28,7 @@ def _networkx() -> ModuleType:
 def louvain(graph: sparse.csr_array, resolution: float, *, rng: np.random.Generator) -> np.ndarray:
     """The labels of highest modularity among several runs of Louvain's method."""
     nx = _networkx()
-    network, runs = nx.from_scipy_sparse_array(sparse.triu(graph)), []
+    network, runs = nx.from_scipy_sparse_array(sparse.triu(graph, 1)), []
     with stage("Finding communities", _LOUVAIN_STARTS) as advance:
         for seed in rng.integers(2**31 - 1, size=_LOUVAIN_STARTS).tolist():
             runs.append(nx.community.louvain_communities(network, resolution=resolution, seed=seed))

@@ -135,7 +135,7 @@ def _view_weights(kernels: Sequence[_Kernel], tied: np.ndarray) -> np.ndarray:
 
 
 def shared_neighbor_graph(indices: np.ndarray) -> sparse.csr_array:
-    """The Jaccard index of each two samples' neighbours, without weak links or the diagonal."""
+    """The Jaccard index of each two samples' neighbours, without the weak links."""
     n_samples, k = indices.shape
     members = _incidence(indices)
     holders = members.T.tocsr()
@@ -143,8 +143,7 @@ def shared_neighbor_graph(indices: np.ndarray) -> sparse.csr_array:
     def strong_links(rows: slice) -> sparse.csr_array:
         links = members[rows] @ holders
         jaccard = links.data / (2 * k - links.data)
-        owners = np.repeat(np.arange(rows.start, rows.stop), np.diff(links.indptr))
-        links.data = jaccard * ((jaccard >= _WEAKEST_LINK) & (links.indices != owners))
+        links.data = jaccard * (jaccard >= _WEAKEST_LINK)
         links.eliminate_zeros()
         return links.copy()
 

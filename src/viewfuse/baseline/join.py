@@ -1,0 +1,64 @@
+"""The views side by side."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from viewfuse.core.scaled import ScaledMatrix
+from viewfuse.graph.reduce import learn_reduction, reduced
+
+SOLVERS = ("components", "sklearn")
+
+# The trailing components of sparse views, such as words, are nearly all noise.
+_SPARSE_COMPONENTS, _DENSE_COMPONENTS = 30, 64
+
+
+def learn_joining(
+    matrices: Sequence[ScaledMatrix],
+    kinds: Sequence[str],
+    n_clusters: int,
+    *,
+    rng: np.random.Generator,
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The axes and the mean of each view's leading components."""
+    widths = [_SPARSE_COMPONENTS if k in ("sparse", "graph") else _DENSE_COMPONENTS for k in kinds]
+    found = (
+        learn_reduction(matrix, max(width, n_clusters), rng=rng)
+        for matrix, width in zip(matrices, widths, strict=True)
+    )
+    return [(axes, mean) for axes, mean in found]
+
+
+def join_components(
+    matrices: Sequence[ScaledMatrix],
+    reductions: Sequence[tuple[np.ndarray, np.ndarray]],
+    weights: np.ndarray,
+) -> np.ndarray:
+    """Each view's components, so that `weights` are the views' shares of a squared distance."""
+    parts = zip(matrices, reductions, np.sqrt(weights), strict=True)
+    return np.hstack([root * reduced(matrix, *axes, soft=True) for matrix, axes, root in parts])
+
+
+def join_columns(matrices: Sequence[ScaledMatrix], weights: np.ndarray) -> Any:
+    """All scaled columns in one matrix. A sparse view stays sparse, and so is not centred."""
+    parts = []
+    for matrix, root in zip(matrices, np.sqrt(weights / weights.max()).tolist(), strict=True):
+        if matrix.is_sparse:
+            parts.append(matrix.data * matrix.column_scale * (root * matrix.row_scale[:, None]))
+        else:
+            parts.append(root * matrix.toarray())
+    if not any(matrix.is_sparse for matrix in matrices):
+        return np.hstack(parts)
+    joined = sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+    # scikit-learn takes 32-bit indices only.
+    joined.indices, joined.indptr = sparse.safely_cast_index_arrays(joined, np.int32)
+    return joined
+
+
+def sklearn_seed(random_state: Any, rng: np.random.Generator) -> int:
+    """A whole-number seed as it is, so that the result is the one scikit-learn gives for it."""
+    if isinstance(random_state, int | np.integer) and random_state < 2**32:
+        return int(random_state)
+    return int(rng.integers(2**31 - 1))
