@@ -196,6 +196,15 @@ def test_predict_follows_links_to_the_fitted_samples(base, store):
     assert accuracy(truth, np.concatenate([model.labels_, new])) > 0.97
 
 
+def test_predict_is_not_drawn_to_the_largest_cluster_by_a_full_kernel(rng):
+    truth = np.repeat([0, 1], [90, 30])
+    noise = 0.05 * rng.random((120, 120))
+    kernel = 1 + 0.5 * (truth[:, None] == truth) + noise + noise.T
+    model = vf.SDSNE(2, random_state=0).fit([kernel])
+    np.testing.assert_array_equal(model.labels_, truth)
+    np.testing.assert_array_equal(model.predict([kernel]), truth)
+
+
 def test_adam_refuses_at_once_what_cannot_fit(rng):
     with pytest.raises(vf.InputError, match=r"200,000 samples needs about 1,760\.0 GB.*'implicit'"):
         vf.SDSNE.as_published(5).fit(rng.normal(size=(200_000, 2)))

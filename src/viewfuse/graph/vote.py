@@ -50,6 +50,9 @@ def _given_links(view: View) -> sparse.csr_array:
     links = sparse.csr_array(view.values, copy=True)
     links.data = np.nan_to_num(links.data)
     check_graph(replace(view, values=links))
+    # A full kernel links everyone a little, which would be a vote for the largest cluster.
+    background = np.repeat(links.mean(axis=1), np.diff(links.indptr))
+    links.data = np.maximum(links.data - background, 0)
     return links
 
 

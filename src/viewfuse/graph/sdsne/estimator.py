@@ -31,7 +31,7 @@ class SDSNE(MultiViewClusterer):
 
     Each view gives a normalised neighbour graph P_v. One matrix W, shared by the views, is trained
     so that H = α Σ_v P_v W P_v + (1 − α) I is as smooth as possible on every view's diffused graph.
-    The clusters are read from the result. Choose SDSNE for groups of any shape, or when some views
+    The clusters are read from the result. Choose SDSNE for groups that are not round, or when views
     are graphs already; choose MAGIC when there are too many samples for a neighbour search.
 
     Parameters
