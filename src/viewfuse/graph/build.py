@@ -48,7 +48,7 @@ class ViewGraphs:
             warn(
                 f"The samples fall into {self.pieces.n_pieces:,} separate groups with no link "
                 f"between them, but {n_clusters} clusters were asked for, so whole groups were "
-                f"joined. Try {self.pieces.n_pieces:,} clusters, or a larger n_neighbors."
+                f"joined. Try {self.pieces.n_pieces:,} clusters, or more neighbours per sample."
             )
         return place_pieces(self.pieces, self.features, n_clusters, rng=rng)
 
