@@ -62,6 +62,11 @@ def test_a_large_cluster_is_not_split(rng):
     assert accuracy(truth, fit(views).labels_) > 0.97
 
 
+def test_identity_start_does_not_centre_wide_views_on_its_few_rows():
+    views, truth = planted(400, 4, (1000, 1000), separation=0.15)
+    assert accuracy(truth, MAGIC(4, init="identity", random_state=0).fit_predict(views)) > 0.9
+
+
 def test_clusters_do_not_follow_who_lacks_a_view(base):
     views, truth = base
     views[1][360:] = np.nan

@@ -46,10 +46,15 @@ def fit_adapter(view: ScaledMatrix, start: Start, seed: int) -> tuple[Adapter, S
         waves = _waves(view, frequencies)
         amplitude = spread / (variance(waves) ** 0.5 or 1.0)
         view = _amplified(waves, amplitude)
-    per_member = inverse(view.observed[start.rows] @ start.codes)
+    # Each group counts the same. Single samples are too noisy to stand for groups, so a start
+    # that has nothing else gives way to the mean of all samples.
+    if len(start.rows) > n_anchors:
+        part = view[start.rows]
+        shares = start.codes @ inverse(part.observed @ start.codes)
+    else:
+        part, shares = view, np.ones(view.shape[0])
     # The shift comes before the rows are scaled, so each row moves by it times its own scale.
-    movement = per_member @ (view.row_scale[start.rows] @ start.codes)
-    shift = per_member @ start.cross(view) / (movement or 1.0)
+    shift = part.tdot(shares[:, None].astype(view.dtype))[0] / (shares @ part.row_scale or 1.0)
     return Adapter(frequencies, amplitude, shift), _shifted(view, shift)
 
 
