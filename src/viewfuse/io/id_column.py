@@ -229,8 +229,9 @@ def _counting(table: Table, found: list[_Candidate]) -> _Candidate | None:
 
 
 def _taken_for_ids(table: Table, candidate: _Candidate) -> _Candidate:
+    name = table.called(candidate.column)
     table.alerts.append(
-        f"{table.source}: the whole numbers in column {table.called(candidate.column)!r} were taken "
+        f"{table.source}: the whole numbers in column {name!r} were taken "
         f"for sample IDs. If they are measurements, say {spelled('id_column', 'none')}."
     )
     return candidate

@@ -1,7 +1,7 @@
 """Parse the rows of delimited text with pandas, once its layout is known, and check them."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -181,11 +181,15 @@ class RowParser:
                 **settings,
             )
 
-    def _survey(self) -> Iterator[tuple[int, str]]:
-        """The number of cells in each row of data, and its first line."""
+    def _survey(self, doubtful: Iterable[bool] = ()) -> Iterator[tuple[int, str]]:
+        """The number of cells in each row of data, and its first line.
+
+        A row that is marked as not `doubtful` is known to be full, which saves counting.
+        """
+        doubts = iter(doubtful)
         with self._data() as stream:
             for line in stream:
-                size = line.count(self.separator) + 1
+                size = line.count(self.separator) + 1 if next(doubts, True) else self.width
                 unusual = '"' in line and (size != self.width or line.count('"') % 2)
                 if unusual or self.separator == SPACE:
                     size = len(next(records(chain([line], stream), self.separator)))
@@ -200,7 +204,8 @@ class RowParser:
         dropped: list[int] = []
         short: list[int] = []
         long, last = False, ""
-        for number, (size, line) in enumerate(self._survey(), self.layout.start + 1):
+        doubtful = is_empty(table.frame[self.width - 1]).tolist()
+        for number, (size, line) in enumerate(self._survey(doubtful), self.layout.start + 1):
             if line[0] in padding and not line.strip(padding):
                 (table.blank if size >= needed else dropped).append(number)
             elif size < needed:
