@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
-from viewfuse.auto.weights import cluster_links
-from viewfuse.core.graphs import inverse
+from viewfuse.auto.links import membership, vote_shares
 
-# The covariance is estimated from few samples per dimension, so it is pulled toward a sphere.
-_SHRINKAGE = 0.3
+# The covariance is pulled toward a sphere: by this much, and more when samples are few.
+_SHRINKAGE = 0.1
+_N_FOLDS = 5
 # A cluster with no link to the sample counts as having this share, so the graph has no veto.
 _VOTE_FLOOR = 0.01
 _VOTE_POWER = 2
@@ -29,31 +29,44 @@ class Anchors:
         return points @ self.directions + self.offsets + prior
 
 
-def vote_shares(links: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
-    """Entry (i, c): the share of row i's links that lead into cluster c."""
-    votes = cluster_links(links, labels)
-    return votes * inverse(votes.sum(axis=1, keepdims=True))
-
-
 def fit_anchors(points: np.ndarray, labels: np.ndarray) -> Anchors:
     """Anchors at the clusters' means, and a metric that discounts variation within clusters."""
-    sizes = np.bincount(labels)
-    members = sparse.csr_array((1 / sizes[labels], (labels, np.arange(len(labels)))))
-    means = members @ points
-    residuals = points - means.astype(points.dtype)[labels]
-    within = (residuals.T @ residuals).astype(np.float64) / len(points)
-    within[np.diag_indices_from(within)] += _SHRINKAGE * np.trace(within) / len(within) + 1e-6
-    directions = linalg.solve(within, means.T, assume_a="pos")
-    return Anchors(directions, -0.5 * np.einsum("cd,dc->c", means, directions))
+    return _anchors(points, membership(labels), _scatter(points))
 
 
 def refine(points: np.ndarray, graph: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
-    """Alternate between anchors and labels. No cluster is allowed to empty."""
+    """Alternate between anchors and labels. No cluster is allowed to empty.
+
+    With more columns than samples per cluster, anchors would fit any labels and move none. So each
+    sample is judged by anchors that were fitted without it.
+    """
+    if len(points) < 2 * _N_FOLDS:
+        return labels
+    folds = [np.arange(len(points)) % _N_FOLDS == fold for fold in range(_N_FOLDS)]
+    whole = _scatter(points)
+    scatters = [whole - _scatter(points[held]) for held in folds]
     for _ in range(_MAX_ROUNDS):
-        moved = (
-            fit_anchors(points, labels).scores(points, vote_shares(graph, labels)).argmax(axis=1)
-        )
+        members, votes, moved = membership(labels), vote_shares(graph, labels), labels.copy()
+        for held, scatter in zip(folds, scatters, strict=True):
+            anchors = _anchors(points[~held], members[~held], scatter)
+            moved[held] = anchors.scores(points[held], votes[held]).argmax(axis=1)
         if np.array_equal(moved, labels) or len(np.unique(moved)) <= labels.max():
             break
         labels = moved
     return labels
+
+
+def _scatter(points: np.ndarray) -> np.ndarray:
+    points = points.astype(np.float64)
+    return points.T @ points
+
+
+def _anchors(points: np.ndarray, members: sparse.csr_array, scatter: np.ndarray) -> Anchors:
+    n_samples, n_columns = points.shape
+    sizes = members.sum(axis=0)
+    means = members.T @ points / np.maximum(sizes, 1)[:, None]
+    within = (scatter - (means.T * sizes) @ means) / n_samples
+    shrinkage = (_SHRINKAGE + n_columns / n_samples) * np.trace(within) / n_columns
+    within[np.diag_indices(n_columns)] += shrinkage + 1e-6
+    directions = linalg.cho_solve(linalg.cho_factor(within), means.T)
+    return Anchors(directions, -0.5 * np.einsum("cd,dc->c", means, directions))

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from viewfuse.auto.anchors import Anchors, vote_shares
-from viewfuse.auto.fusion import complete, link_weights
+from viewfuse.auto.anchors import Anchors
+from viewfuse.auto.fusion import complete, mix
+from viewfuse.auto.links import vote_shares
 from viewfuse.auto.spaces import Space, side_by_side
-from viewfuse.core.graphs import inverse
+from viewfuse.core.graphs import inverse, rank_weights
 from viewfuse.core.kmeans import unit_rows
 from viewfuse.core.neighbors import nearest_neighbors
 
@@ -47,7 +48,8 @@ class Reference:
         joined = side_by_side(completed, self.weights[used])
         known = Space(self.joined, np.ones(len(self.joined), dtype=bool))
         informed = np.diff(per_view.indptr) > 0
-        links = per_view + _links(Space(joined, informed), known, self.n_neighbors[1], device)
+        joint = _links(Space(joined, informed), known, self.n_neighbors[1], device)
+        links = mix(per_view, joint, broad=True)
 
         votes = vote_shares(links, self.fitted.labels)
         scores = votes if self.anchors is None else self.anchors.scores(joined, votes)
@@ -77,7 +79,8 @@ def _links(new: Space, fitted: Space, n_neighbors: int, device: str | None) -> s
         fitted.points[columns], n_neighbors, queries=new.points[rows], device=device
     )
     where = (np.repeat(rows, found.indices.shape[1]), columns[found.indices].ravel())
-    return _row_shares(sparse.csr_array((link_weights(found).ravel(), where), shape))
+    weights = np.tile(rank_weights(found.indices.shape[1]), len(rows))
+    return _row_shares(sparse.csr_array((weights, where), shape))
 
 
 def _row_shares(links: sparse.csr_array) -> sparse.csr_array:

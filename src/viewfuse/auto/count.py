@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from viewfuse.auto.partition import cut_graph, graph_spectrum, modularity
+from viewfuse.auto.links import modularity
+from viewfuse.auto.partition import cut_once, graph_spectrum
 from viewfuse.progress import stage
 
 
@@ -21,7 +22,7 @@ def rank_candidates(
     explained = []
     with stage("Comparing numbers of clusters", len(counts)) as advance:
         for count in counts:
-            labels = cut_graph(graph, spectrum, int(count), rng, quick=True).labels
+            labels = cut_once(spectrum, int(count), rng)
             explained.append(modularity(graph, labels))
             advance()
     gaps = spectrum.values[counts - 1] - spectrum.values[counts]

@@ -1,21 +1,24 @@
 """The AutoCluster estimator."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from viewfuse.auto import evidence, pipeline, structure
-from viewfuse.auto.anchors import fit_anchors, vote_shares
+from viewfuse.auto.anchors import fit_anchors
 from viewfuse.auto.assign import Placement, Reference, confidence, linked_space
+from viewfuse.auto.fusion import Sizes
+from viewfuse.auto.links import separation, vote_shares
 from viewfuse.auto.spaces import (
     Projection,
     fit_projection,
     graph_space,
-    strongest_links,
+    is_network,
+    links_of,
     undirected,
 )
-from viewfuse.auto.weights import separation
 from viewfuse.base import MultiViewClusterer, check_choice, check_number
 from viewfuse.base.screening import induced_graph
 from viewfuse.base.settings import per_view
@@ -34,7 +37,76 @@ _SPARSE_COMPONENTS, _DENSE_COMPONENTS = 30, 64
 
 
 class AutoCluster(MultiViewClusterer):
-    """DOC"""
+    """Multi-view clustering that makes its own choices from the data. The default method.
+
+    Each view is scaled by its kind and reduced to its leading components. Views are weighted by how
+    far the others bear them out. Their neighbour graphs are fused and diffused, as in SDSNE, and
+    several cuts vote. Finally each cluster gets one anchor that all views share, as in MAGIC, and
+    the anchors settle the borders. Samples may lack views or cells.
+
+    Memory is linear in the samples, and time is that of the neighbour searches.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto", default="auto"
+        With "auto" the result may be a single cluster, which means that there is no structure.
+    view_weights : list, or dict by view name, optional
+        Fixes the weights. A weight of 0 leaves the view out.
+    scaling : str, or a list or dict of one per view, default="auto"
+        A key of `viewfuse.scaling.RECIPES`.
+    n_components : int or "auto", or a list or dict of one per view, default="auto"
+        How many components of a view are kept.
+    n_neighbors : int, pair of int or "auto", default="auto"
+        Neighbours in the local and in the broad graph.
+    diffusion_time : float, pair of float or "auto", default="auto"
+        Steps of diffusion on the local and on the broad graph.
+    refine : bool, default=True
+        Whether anchors settle the borders.
+    max_clusters : int, default=30
+        The largest number of clusters that "auto" considers.
+    n_resamples : int, default=5
+        How many resamples `stability_` rests on. With 0 it is NaN.
+    views : list of int, or dict of int by name, optional
+        The widths of the views when `X` is one wide matrix.
+    device : str, optional
+        A torch device, such as "cuda", for the neighbour searches.
+    random_state : int, Generator or None
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        Clusters are numbered from 0, the largest first.
+    n_clusters_ : int
+    embedding_ : ndarray of shape (n_samples, n_dimensions)
+        The diffusion map, with rows of unit length.
+    view_weights_ : ndarray of shape (n_views,)
+    confidence_ : ndarray of shape (n_samples,)
+        The share of a sample's links, in all views, that lead into its own cluster. It ranks
+        samples; it is not a probability.
+    stability_ : ndarray of shape (n_clusters,)
+        Mean Jaccard overlap of each cluster with its best match in a resample. Above 0.8 is
+        stable, and below 0.6 the cluster dissolves.
+    separation_ : DataFrame, clusters by views
+        How well each view alone sets each cluster apart: 0 is chance and 1 is completely.
+    agreement_ : DataFrame, views by views
+        How alike in one view the neighbours of the other are: 0 is chance and 1 is as its own.
+    markers_ : DataFrame with columns cluster, view, feature, effect
+        Per cluster and view, the ten features whose mean differs most from the other samples', in
+        standard deviations of the scaled feature. Unnamed features are numbered from 0.
+    candidates_ : DataFrame or None
+        With "auto", the evidence for each number of clusters, the best first.
+    choices_ : dict
+        Every automatic choice under the name of the parameter that overrides it.
+    structure_ : float or None
+        With "auto", how many times more cheaply the samples can be cut apart than a single cloud.
+
+    Examples
+    --------
+    >>> from viewfuse.datasets import make_planted
+    >>> model = AutoCluster(random_state=0).fit(make_planted(300, 4))
+    >>> model.n_clusters_
+    4
+    """
 
     def __init__(
         self,
@@ -43,8 +115,8 @@ class AutoCluster(MultiViewClusterer):
         view_weights: Any = None,
         scaling: Any = "auto",
         n_components: Any = "auto",
-        n_neighbors: int | str = "auto",
-        diffusion_time: float | str = "auto",
+        n_neighbors: Any = "auto",
+        diffusion_time: Any = "auto",
         refine: bool = True,
         max_clusters: int = 30,
         n_resamples: int = 5,
@@ -77,8 +149,10 @@ class AutoCluster(MultiViewClusterer):
         return self._place(self._new_views(X)).confidence
 
     def _check_settings(self) -> None:
-        check_number("n_neighbors", self.n_neighbors, low=1, integer=True, also=["auto"])
-        check_number("diffusion_time", self.diffusion_time, low=0, also=["auto"])
+        for size in _local_and_broad("n_neighbors", self.n_neighbors) or ():
+            check_number("n_neighbors", size, low=1, integer=True, also=["auto"])
+        for time in _local_and_broad("diffusion_time", self.diffusion_time) or ():
+            check_number("diffusion_time", time, low=0, also=["auto"])
         check_choice("refine", self.refine, [True, False])
         check_number("max_clusters", self.max_clusters, low=2, integer=True)
         check_number("n_resamples", self.n_resamples, low=0, integer=True)
@@ -105,36 +179,37 @@ class AutoCluster(MultiViewClusterer):
         matrices = self._scale(distinct)
         given = None if self.n_clusters == "auto" else min(int(self.n_clusters), len(distinct))
         reduced = self._reduce(distinct, matrices, given or 1, seed)
+        sizes = _local_and_broad("n_neighbors", self.n_neighbors)
         settings = pipeline.Settings(
             given,
             self.max_clusters,
             weights,
-            None if self.n_neighbors == "auto" else int(self.n_neighbors),
-            None if self.diffusion_time == "auto" else float(self.diffusion_time),
+            None if sizes is None else Sizes(*map(int, sizes)),
+            _local_and_broad("diffusion_time", self.diffusion_time),
             self.refine,
             self.device,
             seed,
         )
-        self.candidates_, excess = None, None
+        self.candidates_, self.structure_ = None, None
         if given is None:
-            given, self.candidates_, excess = pipeline.choose_count(reduced, settings)
+            given, self.candidates_, self.structure_ = pipeline.choose_count(reduced, settings)
         found = pipeline.cluster(reduced, given, settings)
 
         self.labels_ = number_by_size(found.cut.labels[position])[0]
         labels = self.labels_[self._rows]
-        sure = confidence(vote_shares(found.graph, labels), labels)
+        sure = confidence(vote_shares(found.fused.broad, labels), labels)
         self.confidence_, self.embedding_ = sure[position], found.cut.embedding[position]
         self._reference = Reference(
             found.views.spaces,
             found.views.weights,
-            found.joined,
-            (found.sizes.per_view, found.sizes.joint),
-            fit_anchors(found.joined, labels) if self.refine else None,
+            found.fused.joined,
+            (found.sizes.local, found.sizes.broad),
+            fit_anchors(found.fused.joined, labels) if self.refine else None,
             Placement(labels, sure, found.cut.embedding),
         )
         self._explain(distinct, matrices, found, labels, rng)
-        self.choices_ = self._choices(distinct, reduced, found, excess)
-        self._warn(distinct, found, excess)
+        self.choices_ = self._choices(distinct, reduced, found)
+        self._warn(distinct, found)
         return found.views.weights
 
     def _reduce(
@@ -151,8 +226,8 @@ class AutoCluster(MultiViewClusterer):
                     _SPARSE_COMPONENTS if view.kind in ("sparse", "graph") else _DENSE_COMPONENTS
                 )
                 rank = max(usual, n_clusters) if wanted[v] == "auto" else wanted[v]
-                if view.kind == "graph":
-                    links = undirected(strongest_links(view))
+                if is_network(view):
+                    links = undirected(links_of(view))
                     if links.nnz == 0:
                         raise InputError(f"{view.title} links no sample to another. Leave it out.")
                     space = graph_space(links, rank, seed)
@@ -175,7 +250,7 @@ class AutoCluster(MultiViewClusterer):
         labels: np.ndarray,
         rng: np.random.Generator,
     ) -> None:
-        self.stability_ = evidence.stability(found.graph, labels, self.n_resamples, rng)
+        self.stability_ = evidence.stability(found.fused.local, labels, self.n_resamples, rng)
         shares = [np.clip(separation(graph, labels), 0, 1) for graph in found.views.graphs]
         self.separation_ = pd.DataFrame(np.transpose(shares), columns=data.names)
         self.separation_.index.name = "cluster"
@@ -193,7 +268,6 @@ class AutoCluster(MultiViewClusterer):
         data: Views,
         reduced: list[pipeline.ReducedView],
         found: pipeline.Clustering,
-        excess: float | None,
     ) -> dict[str, Any]:
         weights = dict.fromkeys((schema.name for schema in self._schemas), 0.0)
         return {
@@ -205,13 +279,12 @@ class AutoCluster(MultiViewClusterer):
             "view_weights": weights
             | dict(zip(data.names, found.views.weights.tolist(), strict=True)),
             "n_neighbors": list(found.sizes),
-            "diffusion_time": found.cut.time,
-            "structure": excess,
+            "diffusion_time": found.cut.times,
         }
 
-    def _warn(self, data: Views, found: pipeline.Clustering, excess: float | None) -> None:
+    def _warn(self, data: Views, found: pipeline.Clustering) -> None:
         n_clusters = found.cut.labels.max() + 1
-        if excess is not None and excess <= structure.THRESHOLD:
+        if self.structure_ is not None and self.structure_ <= structure.THRESHOLD:
             warn(
                 "There is no structure: the samples fall apart no more readily than a single cloud "
                 "would, so all are in one cluster. To split them anyway, give a number of clusters."
@@ -234,9 +307,10 @@ class AutoCluster(MultiViewClusterer):
         spaces = []
         for v, view in enumerate(data.views):
             projection = self._projections[v]
+            if view.kind == "graph":
+                view = replace(view, values=view.values[:, self._rows])
             if projection is None:
-                links = strongest_links(view)[:, self._rows]
-                spaces.append(linked_space(links, reference.spaces[v]))
+                spaces.append(linked_space(links_of(view), reference.spaces[v]))
             else:
                 spaces.append(projection.apply(self._scalers[v].transform(view)))
         placed = reference.place(spaces, self.device)
@@ -254,3 +328,14 @@ class AutoCluster(MultiViewClusterer):
 
 def _hashes(data: Views) -> np.ndarray:
     return sample_hashes((view.values, view.observed) for view in data.views)
+
+
+def _local_and_broad(name: str, value: Any) -> list[Any] | None:
+    """A setting that is "auto" (None), one value for both graphs, or one for each."""
+    if np.ndim(value) == 0:
+        return None if value == "auto" else [value, value]
+    if len(value) != 2 or "auto" in list(value):
+        raise InputError(
+            f"{name} must be 'auto', one number, or two: for the local and for the broad graph."
+        )
+    return list(value)

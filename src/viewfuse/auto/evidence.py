@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.metrics.cluster import contingency_matrix
 
-from viewfuse.auto.partition import cut_graph, graph_spectrum
+from viewfuse.auto.partition import cut_once, graph_spectrum
 from viewfuse.core.graphs import inverse
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.progress import stage
@@ -32,7 +32,7 @@ def stability(
             rows = np.sort(rng.choice(n_samples, size, replace=False))
             part = graph[rows][:, rows]
             spectrum = graph_spectrum(part, n_clusters, rng, tol=1e-2)
-            again = cut_graph(part, spectrum, n_clusters, rng, quick=True).labels
+            again = cut_once(spectrum, n_clusters, rng)
             table = contingency_matrix(labels[rows], again)
             jaccard = table / (table.sum(axis=1, keepdims=True) + table.sum(axis=0) - table)
             present = np.unique(labels[rows])

@@ -3,25 +3,28 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.cluster import AgglomerativeClustering
 
-from viewfuse.auto.weights import cluster_links
-from viewfuse.core.graphs import inverse
+from viewfuse.auto.fusion import Fused
+from viewfuse.auto.links import membership
 from viewfuse.core.kmeans import kmeans, unit_rows
 from viewfuse.core.spectral import Spectrum, spectral_embedding
 
-# Candidates diffuse for these multiples of the natural time, and the best cut among them wins.
-TIMES = (1.0, 0.7, 1.5)
+# Each graph is diffused for these multiples of its natural time.
+TIMES = (0.7, 1.0, 1.4)
+# More cuts make the consensus steadier. They are repeated while samples × clusters stays below this.
+_REPEAT_BUDGET = 100_000
 
 
 class Cut(NamedTuple):
-    """The labels, the diffusion map that they were found in, and its diffusion time."""
+    """The labels, a rival to them, a diffusion map, and the diffusion times of the two graphs."""
 
     labels: np.ndarray
+    rival: np.ndarray
     embedding: np.ndarray
-    time: float
+    times: list[float]
 
 
 def graph_spectrum(
@@ -52,48 +55,49 @@ def diffusion_map(spectrum: Spectrum, n_clusters: int, time: float) -> np.ndarra
     return unit_rows(spectrum.vectors[:, :kept] * decay).astype(np.float32)
 
 
-def cut_graph(
-    graph: sparse.csr_array,
-    spectrum: Spectrum,
-    n_clusters: int,
-    rng: np.random.Generator,
-    *,
-    time: float | None = None,
-    quick: bool = False,
+def cut_once(spectrum: Spectrum, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
+    """k-means on one diffusion map: the quick cut that serves the other stages."""
+    embedding = diffusion_map(spectrum, n_clusters, natural_time(spectrum, n_clusters))
+    return _kmeans(embedding, n_clusters, rng)
+
+
+def _kmeans(points: np.ndarray, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
+    return kmeans(points, n_clusters, rng=rng, n_init=3).labels
+
+
+def cut_graphs(
+    fused: Fused, n_clusters: int, times: list[float] | None, rng: np.random.Generator
 ) -> Cut:
-    """Of several k-means runs on diffusion maps, the one with the least normalised cut."""
-    natural = natural_time(spectrum, n_clusters)
-    times = [time] if time is not None else [natural * t for t in TIMES[: 1 if quick else None]]
-    cuts = []
-    for steps in times:
-        embedding = diffusion_map(spectrum, n_clusters, steps)
-        for _ in range(1 if quick else 2):
-            labels = kmeans(embedding, n_clusters, rng=rng, n_init=3).labels
-            cuts.append(Cut(labels, embedding, steps))
-    return max(cuts, key=lambda cut: association(graph, cut.labels))
+    """The consensus of cuts of the local and the broad graph, each at three diffusion times."""
+    spectra = [graph_spectrum(graph, n_clusters, rng) for graph in (fused.local, fused.broad)]
+    times = times or [natural_time(spectrum, n_clusters) for spectrum in spectra]
+    repeats = int(np.clip(_REPEAT_BUDGET // (len(fused.joined) * n_clusters), 1, 3))
+    cuts = [
+        _kmeans(diffusion_map(spectrum, n_clusters, time * factor), n_clusters, rng)
+        for spectrum, time in zip(spectra, times, strict=True)
+        for factor in TIMES * repeats
+    ]
+    embedding = diffusion_map(spectra[0], n_clusters, times[0])
+    return Cut(
+        consensus(cuts, n_clusters, rng), pivot_cut(spectra[0], n_clusters), embedding, times
+    )
 
 
-def association(graph: sparse.csr_array, labels: np.ndarray) -> float:
-    """Summed over clusters, the share of their links that stay inside: K less the normalised cut."""
-    inside, volume = _inside_and_volume(graph, labels)
-    return float(inside @ inverse(volume))
+def consensus(cuts: list[np.ndarray], n_clusters: int, rng: np.random.Generator) -> np.ndarray:
+    """Spectral clustering of how often two samples share a cluster, without that n × n matrix."""
+    members = sparse.hstack([membership(cut) / np.sqrt(np.bincount(cut)) for cut in cuts]).tocsr()
+    axes = linalg.eigh((members.T @ members).toarray())[1][:, -n_clusters:]
+    return _kmeans(unit_rows(members @ axes), n_clusters, rng)
 
 
-def modularity(graph: sparse.csr_array, labels: np.ndarray) -> float:
-    """The share of all links that stay inside clusters, less what chance would give."""
-    inside, volume = _inside_and_volume(graph, labels)
-    return float(inside.sum() / volume.sum() - np.sum((volume / volume.sum()) ** 2))
-
-
-def _inside_and_volume(
-    graph: sparse.csr_array, labels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    links = cluster_links(graph, labels).astype(np.float64)
-    return np.bincount(labels, links[np.arange(len(labels)), labels]), links.sum(axis=0)
+def pivot_cut(spectrum: Spectrum, n_clusters: int) -> np.ndarray:
+    """Labels by pivoted QR on K eigenvectors (Damle, Minden and Ying), whatever the groups' sizes."""
+    vectors = spectrum.vectors[:, :n_clusters]
+    pivots = linalg.qr(vectors.T, pivoting=True, mode="r")[1][:n_clusters]
+    return np.abs(vectors @ linalg.polar(vectors[pivots].T)[0]).argmax(axis=1)
 
 
 def join_pieces(pieces: np.ndarray, points: np.ndarray, n_clusters: int) -> np.ndarray:
-    """Labels that join the nearest of the graph's unconnected pieces, and split none."""
-    members = sparse.csr_array((np.ones(len(pieces)), (pieces, np.arange(len(pieces)))))
-    centers = members @ points / np.bincount(pieces)[:, None]
+    """Labels that join the nearest of a graph's unconnected pieces, and split none."""
+    centers = membership(pieces).T @ points / np.bincount(pieces)[:, None]
     return AgglomerativeClustering(n_clusters).fit_predict(centers)[pieces]

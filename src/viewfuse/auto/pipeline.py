@@ -13,6 +13,7 @@ from viewfuse.auto import structure
 from viewfuse.auto.anchors import refine
 from viewfuse.auto.count import rank_candidates
 from viewfuse.auto.fusion import (
+    Fused,
     Sizes,
     fuse,
     join_spaces,
@@ -20,7 +21,13 @@ from viewfuse.auto.fusion import (
     neighborhood_sizes,
     space_graph,
 )
-from viewfuse.auto.partition import Cut, cut_graph, graph_spectrum, join_pieces
+from viewfuse.auto.partition import (
+    Cut,
+    cut_graphs,
+    cut_once,
+    graph_spectrum,
+    join_pieces,
+)
 from viewfuse.auto.spaces import Space, make_space, side_by_side
 from viewfuse.auto.weights import corroboration, measure_agreement, support_weights
 from viewfuse.core.graphs import normalize_graph, smooth
@@ -40,8 +47,8 @@ class Settings:
     n_clusters: int | None
     max_clusters: int
     weights: np.ndarray | None
-    n_neighbors: int | None
-    diffusion_time: float | None
+    sizes: Sizes | None
+    diffusion_times: list[float] | None
     refine: bool
     device: str | None
     seed: int
@@ -69,8 +76,7 @@ class Clustering(NamedTuple):
 
     views: Weighed
     sizes: Sizes
-    joined: np.ndarray
-    graph: sparse.csr_array
+    fused: Fused
     cut: Cut
     n_pieces: int
 
@@ -81,9 +87,9 @@ def choose_count(
     """The number of clusters, the ranked candidates, and the evidence that there are any."""
     n_samples = len(views[0].scores)
     provisional = min(PROVISIONAL_CLUSTERS, max(n_samples // 10, 1) + 1)
-    sizes = neighborhood_sizes(n_samples, provisional, settings.n_neighbors)
+    sizes = settings.sizes or neighborhood_sizes(n_samples, provisional)
     weighed = weigh_views(views, provisional, sizes, settings)
-    graph = _fuse(weighed, sizes, settings)[1]
+    graph = fuse(weighed.spaces, weighed.graphs, weighed.weights, sizes, settings.device).local
     most = max(min(settings.max_clusters, n_samples // 4), 2)
     candidates = rank_candidates(graph, most, np.random.default_rng(settings.seed))
     excess = structure.excess_structure(_joined_scores(views, weighed), settings.seed)
@@ -94,19 +100,21 @@ def choose_count(
 def cluster(views: Sequence[ReducedView], n_clusters: int, settings: Settings) -> Clustering:
     """Weigh the views, fuse them into one graph, cut it, and settle the borders."""
     rng = np.random.default_rng(settings.seed)
-    sizes = neighborhood_sizes(len(views[0].scores), n_clusters, settings.n_neighbors)
+    sizes = settings.sizes or neighborhood_sizes(len(views[0].scores), n_clusters)
     weighed = weigh_views(views, n_clusters, sizes, settings)
-    joined, graph = _fuse(weighed, sizes, settings)
+    fused = fuse(weighed.spaces, weighed.graphs, weighed.weights, sizes, settings.device)
     with stage("Cutting the graph"):
-        spectrum = graph_spectrum(graph, n_clusters, rng)
-        cut = cut_graph(graph, spectrum, n_clusters, rng, time=settings.diffusion_time)
-        n_pieces, pieces = connected_components(graph, directed=False)
+        cut = cut_graphs(fused, n_clusters, settings.diffusion_times, rng)
+        n_pieces, pieces = connected_components(fused.local, directed=False)
         if n_pieces > n_clusters:
-            labels = join_pieces(pieces, joined, n_clusters)
+            labels = join_pieces(pieces, fused.joined, n_clusters)
         else:
-            labels = refine(joined, graph, cut.labels) if settings.refine else cut.labels
+            scores = _joined_scores(views, weighed)
+            uneven = structure.splits_one_cloud(cut.labels, cut.rival, scores, settings.seed)
+            labels = cut.rival if uneven else cut.labels
+            labels = refine(fused.joined, fused.broad, labels) if settings.refine else labels
     cut = cut._replace(labels=number_by_size(labels)[0])
-    return Clustering(weighed, sizes, joined, graph, cut, n_pieces)
+    return Clustering(weighed, sizes, fused, cut, n_pieces)
 
 
 def weigh_views(
@@ -115,7 +123,7 @@ def weigh_views(
     """Drop the views that no other bears out, then mark down those that lag far behind."""
     spaces = [view.space for view in views]
     graphs = [
-        space_graph(view.space, sizes.per_view, settings.device)
+        space_graph(view.space, sizes.local, settings.device)
         if view.links is None
         else normalize_graph(view.links)
         for view in views
@@ -139,9 +147,8 @@ def weigh_views(
     for g in np.flatnonzero(is_graph):
         if relevance[g] > 0:
             joined = side_by_side([view.space for view in views], features)
-            joined = joined[:, joined.any(axis=0)]
             spaces[g] = make_space(smooth(joined, views[g].links), spaces[g].observed)
-        graphs[g] = space_graph(spaces[g], sizes.per_view, settings.device)
+        graphs[g] = space_graph(spaces[g], sizes.local, settings.device)
     if learn and relevance.any():
         weights = np.where(is_graph, weights * (relevance / relevance.max()) ** 4, weights)
 
@@ -149,7 +156,7 @@ def weigh_views(
         rng = np.random.default_rng(settings.seed)
         first = mean_graph(graphs, weights)
         spectrum = graph_spectrum(first, n_clusters, rng, tol=1e-2)
-        labels = cut_graph(first, spectrum, n_clusters, rng, quick=True).labels
+        labels = cut_once(spectrum, n_clusters, rng)
         weights = weights * support_weights(graphs, labels)
 
     observed = np.column_stack([space.observed for space in spaces])
@@ -159,16 +166,7 @@ def weigh_views(
     return Weighed(spaces, graphs, weights / weights.sum(), mutual)
 
 
-def _fuse(views: Weighed, sizes: Sizes, settings: Settings) -> tuple[np.ndarray, sparse.csr_array]:
-    used = np.flatnonzero(views.weights)
-    per_view = mean_graph([views.graphs[v] for v in used], views.weights[used])
-    joined = join_spaces([views.spaces[v] for v in used], views.weights[used], per_view)
-    return joined, fuse(per_view, joined, sizes.joint, settings.device)
-
-
 def _joined_scores(views: Sequence[ReducedView], weighed: Weighed) -> np.ndarray:
     """The views side by side without any step that could itself make one cloud look like two."""
-    used = np.flatnonzero(weighed.weights)
-    per_view = mean_graph(weighed.graphs, weighed.weights)
-    spaces = [Space(views[v].scores, views[v].space.observed) for v in used]
-    return join_spaces(spaces, weighed.weights[used], per_view)
+    spaces = [Space(view.scores, view.space.observed) for view in views]
+    return join_spaces(spaces, weighed.weights, mean_graph(weighed.graphs, weighed.weights))

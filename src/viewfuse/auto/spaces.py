@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator
 
-from viewfuse.blocks import row_blocks
 from viewfuse.core.components import principal_components
 from viewfuse.core.scaled import ScaledMatrix, soft_row_scale
 from viewfuse.core.spectral import spectral_embedding
+from viewfuse.scaling.cells import stored_cells, with_cells
 from viewfuse.views import View
-
-# A dense graph is cut to each sample's strongest links; the rest is background.
-_MAX_LINKS = 50
+from viewfuse.views.kinds import SPARSE_DENSITY
 
 
 class Space(NamedTuple):
@@ -69,23 +67,22 @@ def _center_and_spread(scores: np.ndarray) -> tuple[np.ndarray, float]:
 def side_by_side(spaces: Sequence[Space], weights: np.ndarray) -> np.ndarray:
     """Coordinates in which squared distances are the weighted sum of those in the views."""
     pairs = zip(spaces, weights, strict=True)
-    return np.hstack([space.points * np.float32(np.sqrt(weight)) for space, weight in pairs])
+    return np.hstack(
+        [space.points * np.float32(np.sqrt(weight)) for space, weight in pairs if weight]
+    )
 
 
-def strongest_links(view: View) -> sparse.csr_array:
-    """The rows of a graph view as sparse links. Links that tie for the last place all stay."""
-    values: Any = view.values
-    parts = []
-    for rows in row_blocks(*values.shape, 1 << 22):
-        block = values[rows]
-        if not sparse.issparse(block) or block.nnz > _MAX_LINKS * block.shape[0]:
-            block = np.nan_to_num(block.toarray() if sparse.issparse(block) else block)
-            last = max(block.shape[1] - _MAX_LINKS, 0)
-            block = block * (block >= np.partition(block, last, axis=1)[:, [last]])
-        parts.append(sparse.csr_array(block, dtype=np.float32))
-    links = sparse.csr_array(sparse.vstack(parts))
-    links.data = np.nan_to_num(links.data)
-    return links
+def is_network(view: View) -> bool:
+    """Whether a view lists links. A graph that relates most pairs is a kernel, read as features."""
+    if view.kind != "graph":
+        return False
+    return links_of(view).nnz < SPARSE_DENSITY * view.observed.sum() ** 2
+
+
+def links_of(view: View) -> sparse.csr_array:
+    """The rows of a graph view, sparse, with nothing for a missing cell."""
+    values = with_cells(view.values, np.nan_to_num(stored_cells(view.values)))
+    return sparse.csr_array(values, dtype=np.float32)
 
 
 def undirected(links: sparse.csr_array) -> sparse.csr_array:

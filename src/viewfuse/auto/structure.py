@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from sklearn.metrics.cluster import contingency_matrix
 
 from viewfuse.auto.fusion import space_graph
 from viewfuse.auto.partition import graph_spectrum
@@ -10,17 +11,19 @@ from viewfuse.auto.spaces import make_space
 
 # Groups that a thousand samples do not show are too faint to report.
 _MAX_SAMPLES = 1000
-_N_DRAWS = 5
+_N_DRAWS = 6
 _NEIGHBORS = 15
 _N_CLUSTERS = 6
 # In one or two dimensions even a single cloud is cut by few links, and ratios of so few are noise.
 _LEAK_FLOOR = 0.02
 # Clouds that are flat, skewed or sparse, but single, stay below this ratio.
-THRESHOLD = 1.25
+THRESHOLD = 1.15
+# Up to this ratio there is no trace of groups.
+_SINGLE = 1.05
 
 
 def excess_structure(scores: np.ndarray, seed: int) -> float:
-    """How many times more cheaply the samples can be cut apart than one Gaussian cloud.
+    """How many times more cheaply the samples can be cut apart than one cloud, round or flat.
 
     The cloud has the same covariance, so mere correlation between columns or views does not count.
     The cost of a cut into k parts is 1 − λ_k of the neighbour graph. The result is the best ratio
@@ -38,11 +41,11 @@ def excess_structure(scores: np.ndarray, seed: int) -> float:
         graph = space_graph(space, min(_NEIGHBORS, len(points) // 4 + 1))
         return np.log(1 + _LEAK_FLOOR - graph_spectrum(graph, _N_CLUSTERS, rng).values[1:])
 
-    def cloud() -> np.ndarray:
-        draw = rng.normal(size=left.shape)
+    def cloud(number: int) -> np.ndarray:
+        draw = rng.uniform(size=left.shape) if number % 2 else rng.normal(size=left.shape)
         return np.linalg.qr(draw - draw.mean(axis=0))[0] * spread
 
-    null = np.array([leaks(cloud()) for _ in range(_N_DRAWS * (1 + 300 // len(scores)))])
+    null = np.array([leaks(cloud(i)) for i in range(_N_DRAWS * (1 + 300 // len(scores)))])
     margin = 3 * np.maximum(null.std(axis=0, ddof=1), null.std(axis=0, ddof=1).mean())
     return float(np.exp(np.max(null.mean(axis=0) - margin - leaks(left * spread))))
 
@@ -50,3 +53,20 @@ def excess_structure(scores: np.ndarray, seed: int) -> float:
 def structured_views(scores: Sequence[np.ndarray], seed: int) -> np.ndarray:
     """Which views hold groups on their own."""
     return np.array([excess_structure(view, seed) > THRESHOLD for view in scores])
+
+
+def splits_one_cloud(labels: np.ndarray, rival: np.ndarray, scores: np.ndarray, seed: int) -> bool:
+    """Whether `labels` halve a single cloud while lumping together groups that `rival` keeps apart.
+
+    k-means favours clusters of like size: it would rather halve a large group than spend a cluster
+    on a rare one. The rival has no such leaning but goes for any tight clump, so it needs proof.
+    """
+    table = contingency_matrix(rival, labels)
+    lumped = np.bincount(table.argmax(axis=1))
+    if table.shape != (labels.max() + 1,) * 2 or lumped.max() == 1:
+        return False
+    halved = np.argmax(table.sum(axis=1) - table.max(axis=1))
+    return (
+        excess_structure(scores[rival == halved], seed) <= _SINGLE
+        and excess_structure(scores[labels == lumped.argmax()], seed) > THRESHOLD
+    )

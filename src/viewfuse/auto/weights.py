@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from viewfuse.auto.links import separation
 from viewfuse.auto.spaces import Space
 from viewfuse.core.graphs import inverse
 
@@ -50,27 +51,6 @@ def corroboration(z: np.ndarray) -> np.ndarray:
     mutual = (z + z.T) / 2
     np.fill_diagonal(mutual, 0)
     return np.clip((mutual.max(axis=1) - _CHANCE) / (_CERTAIN - _CHANCE), 0, 1)
-
-
-def cluster_links(graph: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
-    """Entry (i, c): the weight of sample i's links into cluster c."""
-    members = sparse.csr_array(
-        (np.ones(len(labels), graph.dtype), (np.arange(len(labels)), labels))
-    )
-    return (graph @ members).toarray()
-
-
-def separation(graph: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
-    """Per cluster, the share of its links that stay inside it: 0 by chance, 1 if all do.
-
-    NaN for a cluster none of whose samples has links in this graph.
-    """
-    links = cluster_links(graph, labels).astype(np.float64)
-    inside = np.bincount(labels, links[np.arange(len(labels)), labels])
-    volume = links.sum(axis=0)
-    chance = volume * inverse(volume.sum(keepdims=True))
-    share = (inside * inverse(volume) - chance) * inverse(1 - chance)
-    return np.where(volume > 0, share, np.nan)
 
 
 def support_weights(graphs: Sequence[sparse.csr_array], labels: np.ndarray) -> np.ndarray:

@@ -11,16 +11,21 @@ def neighbor_graph(
 ) -> sparse.csr_array:
     """The symmetric graph that links each row to its neighbours, nearest first.
 
-    The default weight, 1/√rank, needs no bandwidth and fades out, so that the number of neighbours
-    matters little. With `observed`, `indices` counts only those samples; the others get no links.
+    The default weights are `rank_weights`. With `observed`, `indices` counts only those samples,
+    and the others get no links.
     """
     n_rows, k = indices.shape
-    weights = 1 / np.sqrt(np.arange(1, k + 1)) if weights is None else weights
+    weights = rank_weights(k) if weights is None else weights
     rows = np.arange(n_rows) if observed is None else np.flatnonzero(observed)
     size = n_rows if observed is None else len(observed)
     links = (np.repeat(rows, k), rows[indices].ravel())
     graph = sparse.csr_array((np.broadcast_to(weights, indices.shape).ravel(), links), (size, size))
     return (graph + graph.T) / 2
+
+
+def rank_weights(n_neighbors: int) -> np.ndarray:
+    """1/√rank: it needs no bandwidth, and fades so that the number of neighbours matters little."""
+    return 1 / np.sqrt(np.arange(1, n_neighbors + 1))
 
 
 def inverse(values: np.ndarray) -> np.ndarray:

@@ -79,9 +79,10 @@ class ScaledMatrix:
 
     def tdot(self, left: Any) -> Any:
         """``left.T @ X``, of shape (k, n_features), for dense `left` of shape (n_samples, k)."""
+        totals = (left.T @ self.row_scale[:, None]) * self.center
         left = left * self.row_scale[:, None]
         product = (self.data.T @ left).T if self.is_sparse else left.T @ self.data
-        product -= left.sum(0)[:, None] * self.center
+        product -= totals
         product *= self.column_scale
         return product
 

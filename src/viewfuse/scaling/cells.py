@@ -8,7 +8,7 @@ from scipy import sparse
 from viewfuse.core.graphs import inverse
 from viewfuse.errors import InputError
 from viewfuse.views import Matrix, View
-from viewfuse.views.kinds import SPARSE_DENSITY, density
+from viewfuse.views.kinds import SPARSE_DENSITY, to_sparse
 
 
 def stored_cells(values: Any) -> np.ndarray:
@@ -28,8 +28,10 @@ def compact(view: View) -> Matrix:
     values: Any = view.values
     if sparse.issparse(values) or view.kind not in ("sparse", "graph"):
         return values
-    present = values if view.observed.all() else np.where(view.observed[:, None], values, 0)
-    return sparse.csr_array(present) if density(present) < SPARSE_DENSITY else values
+    n_filled = np.count_nonzero(values != 0) - np.sum(~view.observed) * view.n_features
+    if n_filled >= SPARSE_DENSITY * view.observed.sum() * view.n_features:
+        return values
+    return to_sparse(values, view.observed)
 
 
 def log_depth(values: Any) -> float:

@@ -99,7 +99,9 @@ def _column_scale(values: Any, moments: Moments, steps: Recipe) -> np.ndarray:
         n_filled = (values > 0).sum(axis=0)
         scale = 1 + np.log((1 + n_known) / np.maximum(n_filled, 1))
     elif steps.columns == "range":
-        scale = inverse(column_ranges(values)) * (variance > 0)
+        # A column of rounding errors around zero is constant, not to be stretched to a range of 1.
+        ranges = column_ranges(values)
+        scale = inverse(ranges) * (ranges > 1e-15 * ranges.max()) * (variance > 0)
     else:
         power = {"std": 0.5, "pareto": 0.25, None: 0.0}[steps.columns]
         scale = inverse(variance**power)

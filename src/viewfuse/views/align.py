@@ -56,7 +56,7 @@ def align(views: Sequence[View], join: str) -> tuple[list[View], np.ndarray, lis
 
 def _unique_index(view: View) -> pd.Index:
     index = pd.Index(view.sample_ids, dtype=object)
-    if not index.is_unique:
+    if len(set(index)) < len(index):  # several times faster than is_unique on millions of strings
         repeated = index[index.duplicated()].unique()
         raise InputError(
             f"{view.title} repeats {len(repeated):,} sample ID(s): {examples(repeated)}. "

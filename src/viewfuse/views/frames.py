@@ -40,7 +40,7 @@ def id_strings(ids: Any, title: str) -> np.ndarray:
         raise InputError(f"{title} has no sample ID in row {row}. Fill it in or remove the row.")
     if index.dtype.kind == "f" and (index == np.round(index)).all():
         index = index.astype(np.int64)
-    return np.asarray(index.map(str), dtype=object)
+    return np.asarray(index if index.inferred_type == "string" else index.map(str), dtype=object)
 
 
 def split_frame(frame: pd.DataFrame, title: str, *, find_ids: bool = True) -> Table:

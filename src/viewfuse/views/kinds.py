@@ -13,6 +13,7 @@ SPARSE_DENSITY = 0.25
 _CELLS_JUDGED = 2_000_000
 # Patterns across columns, such as falling variances, arise by chance in fewer columns than this.
 _MIN_COLUMNS = 8
+_ROWS_TRIED = 50
 
 
 def density(values: Any) -> float:
@@ -27,17 +28,43 @@ def looks_like_graph(values: Any) -> bool:
     if n_rows != n_columns or n_rows < 3:
         return False
     if not sparse.issparse(values):
-        values = np.nan_to_num(values)
-    largest = abs(values).max()
-    if largest == 0:
+        # A dense graph must be symmetric, and its first rows settle that for most tables.
+        rows, columns = (
+            np.nan_to_num(values[:_ROWS_TRIED]),
+            np.nan_to_num(values[:, :_ROWS_TRIED].T),
+        )
+        if density(rows) >= 2 * SPARSE_DENSITY:
+            whole = np.nan_to_num(values) if _equal(rows, columns) else None
+            return whole is not None and _equal(whole, whole.T)
+        values = to_sparse(values)
+    values = sparse.csr_array(
+        (np.nan_to_num(values.data), values.indices, values.indptr), values.shape
+    )
+    if not values.count_nonzero():
         return False
-    if abs(values - values.T).max() <= 1e-6 * largest:
+    if _equal(values, values.T):
         return True
     # Directed links, or each sample's nearest neighbours. A table of words that happens to be
     # square is as sparse, but its links are returned no more often than chance.
     links = sparse.csr_array(values != 0)
     share = density(links)
     return share < SPARSE_DENSITY and links.multiply(links.T).nnz > max(5 * share, 0.02) * links.nnz
+
+
+def _equal(first: Any, second: Any) -> bool:
+    return bool(abs(first - second).max() <= 1e-6 * abs(first).max())
+
+
+def to_sparse(values: np.ndarray, rows: np.ndarray | None = None) -> sparse.csr_array:
+    """A dense matrix as a sparse one, several times faster than SciPy. Only `rows` are filled."""
+    filled = values != 0
+    if rows is not None:
+        filled[~rows] = False
+    at_rows, at_columns = np.divmod(np.flatnonzero(filled), values.shape[1])
+    starts = np.searchsorted(at_rows, np.arange(len(values) + 1))
+    index = np.int32 if max(len(at_rows), values.shape[1]) < 2**31 else np.int64
+    parts = values[at_rows, at_columns], at_columns.astype(index), starts.astype(index)
+    return sparse.csr_array(parts, values.shape)
 
 
 def infer_kind(values: Any, observed: np.ndarray) -> str:
