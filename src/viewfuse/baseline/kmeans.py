@@ -16,6 +16,7 @@ from viewfuse.baseline.join import (
 )
 from viewfuse.core.kmeans import kmeans, nearest_center, number_by_size
 from viewfuse.core.scaled import ScaledMatrix
+from viewfuse.graph.cut import fold_copies
 from viewfuse.progress import stage
 from viewfuse.views import Views
 from viewfuse.views.convert import Widths
@@ -54,6 +55,7 @@ class JoinedKMeans(MultiViewClusterer):
         centres span, where each has the same nearest centre.
     view_weights_ : ndarray of shape (n_views,)
     inertia_ : float
+        The objective, up to a constant factor. "components" counts many exact copies once.
 
     Examples
     --------
@@ -110,8 +112,12 @@ class JoinedKMeans(MultiViewClusterer):
                 self.labels_, old_numbers = number_by_size(model.labels_)
                 self._centers, self.inertia_ = model.cluster_centers_[old_numbers], model.inertia_
             else:
-                found = kmeans(points, self.n_clusters, rng=rng, n_init=_N_INIT)
-                self.labels_, self._centers, self.inertia_ = found
+                # Many copies of one sample would buy it a cluster of its own.
+                distinct = points[fold_copies(matrices)[1].rows]
+                n_clusters = min(self.n_clusters, len(distinct))
+                _, centers, self.inertia_ = kmeans(distinct, n_clusters, rng=rng, n_init=_N_INIT)
+                self.labels_, old_numbers = number_by_size(nearest_center(points, centers))
+                self._centers = centers[old_numbers]
         is_sparse = sparse.issparse(points)
         self.embedding_ = points @ np.linalg.qr(self._centers.T)[0] if is_sparse else points
         return self._weights

@@ -138,7 +138,8 @@ def train(
     optimizer = torch.optim.Adam(
         network.parameters, learning_rate, weight_decay=_WEIGHT_DECAY, fused=True
     )
-    history, centers, target, labels = [], None, None, None
+    history: list[float] = []
+    centers, target, labels = None, None, None
     with stage("Training the autoencoder", max_iter + refine_iter) as advance:
         for step in range(max_iter + refine_iter):
             codes = network.encode(noisy=True)

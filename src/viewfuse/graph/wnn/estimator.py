@@ -19,6 +19,9 @@ from viewfuse.views import Views
 from viewfuse.views.convert import Widths
 
 _LOUVAIN_STARTS = 10
+# In this few columns, a sample's neighbours predict it well whether or not there are groups.
+_NARROW = 5
+_MOST = 0.6
 
 
 def _networkx() -> ModuleType:
@@ -38,6 +41,21 @@ def louvain(graph: sparse.csr_array, resolution: float, *, rng: np.random.Genera
     for label, members in enumerate(best):
         labels[list(members)] = label
     return labels
+
+
+def _report_weights(data: Views, weights: np.ndarray, tied: np.ndarray) -> None:
+    for view, weight, count in zip(data.views, weights.mean(0), tied.sum(0), strict=True):
+        if count:
+            warn(
+                f"{view.title} gets weight 0 for {count:,} sample(s), since each is the same "
+                "there as all of its neighbours. Set view_weights to use it all the same."
+            )
+        if view.n_features <= _NARROW < max(v.n_features for v in data.views) and weight > _MOST:
+            warn(
+                f"{view.title} has only {view.n_features} column(s) but takes {weight:.0%} of the "
+                "weight. WNN favours a narrow view even if it is noise. Leave it out, set "
+                "view_weights, or use AutoCluster."
+            )
 
 
 class WNN(MultiViewClusterer):
@@ -153,12 +171,8 @@ class WNN(MultiViewClusterer):
             axes, mean = learn_reduction(matrix, self.n_components, rng=rng)
             points.append(reduced(matrix, axes, mean, soft=RECIPES[recipe].rows == "soft"))
         found = weighted_neighbors(points, k, weights)
-        for view, count in zip(data.views, found.tied[copies.position].sum(axis=0), strict=True):
-            if count:
-                warn(
-                    f"{view.title} gets weight 0 for {count:,} sample(s), since each is the same "
-                    "there as all of its neighbours. Set view_weights to use it all the same."
-                )
+        if weights is None:
+            _report_weights(data, found.weights[copies.position], found.tied[copies.position])
 
         graph = shared_neighbor_graph(found.indices)
         built = lone_graph(graph, matrices, copies)
