@@ -1,0 +1,105 @@
+"""Anchors that stay fixed among the samples, and the space in which distances to them are taken."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from viewfuse.anchor.bipartite import one_hot
+from viewfuse.anchor.start import distinct_subset
+from viewfuse.base import check_number
+from viewfuse.blocks import map_blocks, row_blocks
+from viewfuse.core.components import principal_components
+from viewfuse.core.kmeans import kmeans, unit_rows
+from viewfuse.core.scaled import ScaledMatrix
+
+_DENSE_COMPONENTS, _SPARSE_COMPONENTS = 64, 30
+# Anchors are placed among a subset, whose size does not grow with the data.
+_MIN_SAMPLES = 3000
+_SAMPLES_PER_ANCHOR = 10
+_BLOCK_CELLS = 1 << 19
+
+
+def check_anchor_count(n_anchors: Any, n_clusters: Any) -> None:
+    """Require "auto", or at least one anchor for each cluster."""
+    check_number("n_clusters", n_clusters, low=1, integer=True)
+    check_number("n_anchors", n_anchors, low=n_clusters, integer=True, also=["auto"])
+
+
+def anchor_count(n_anchors: Any, usual: int, n_samples: int, n_clusters: int) -> int:
+    """The number asked for, or for "auto" the `usual` one, either shrunk to fit the samples."""
+    if n_anchors == "auto":
+        return max(min(usual, n_samples // 2), n_clusters)
+    return min(int(n_anchors), n_samples)
+
+
+def leading_axes(
+    views: Sequence[ScaledMatrix], n_clusters: int, rng: np.random.Generator
+) -> list[np.ndarray | None]:
+    """The principal axes of each wide view, and None for a view that is narrow already.
+
+    In thousands of columns all samples are about equally far apart, and anchors tell nothing.
+    """
+    seed = rng.integers(2**31)
+
+    def axes_of(view: ScaledMatrix) -> np.ndarray | None:
+        rank = max(n_clusters, _SPARSE_COMPONENTS if view.is_sparse else _DENSE_COMPONENTS)
+        if view.shape[1] <= max(rank, _DENSE_COMPONENTS):
+            return None
+        return principal_components(view, rank, rng=np.random.default_rng(seed)).axes
+
+    return [axes_of(view) for view in views]
+
+
+def reduced(views: Sequence[ScaledMatrix], axes: Sequence[np.ndarray | None]) -> list[ScaledMatrix]:
+    """The views along their `leading_axes`, in rows of length 1. Views without axes stay."""
+    axes = axes or [None] * len(views)
+    return [
+        view if basis is None else ScaledMatrix.plain(unit_rows(view.dot(basis)))
+        for view, basis in zip(views, axes, strict=True)
+    ]
+
+
+def joined_points(
+    views: Sequence[ScaledMatrix], n_clusters: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The views side by side in few dense columns."""
+    return np.hstack([x.toarray() for x in reduced(views, leading_axes(views, n_clusters, rng))])
+
+
+def kmeans_anchors(views: Sequence[ScaledMatrix], n_anchors: int, seed: int) -> list[np.ndarray]:
+    """The centres, in each view, of one k-means clustering of all views, whatever the rows' order.
+
+    There are fewer than `n_anchors` only if there are fewer distinct samples.
+    """
+    rng = np.random.default_rng(seed)
+    rows = distinct_subset(views, max(_MIN_SAMPLES, _SAMPLES_PER_ANCHOR * n_anchors), rng)
+    views = [view[rows] for view in views]
+    points = joined_points(views, 1, rng).astype(np.float64)
+    groups = kmeans(points, min(n_anchors, len(rows)), rng=rng, n_init=1).labels
+    return [group_means(view, groups) for view in views]
+
+
+def group_means(view: ScaledMatrix, groups: np.ndarray) -> np.ndarray:
+    """The mean row of each group. Groups are numbered from 0, and none is empty."""
+    return view.tdot(one_hot(groups).toarray()) / np.bincount(groups)[:, None]
+
+
+def map_distances(
+    function: Callable[[np.ndarray], np.ndarray], view: ScaledMatrix, anchors: np.ndarray
+) -> np.ndarray:
+    """`function` of the squared distances from samples to anchors, a block of rows at a time."""
+    # Measuring from the anchors' mean keeps a large offset in dense data from cancelling digits.
+    mean = np.zeros(anchors.shape[1]) if view.is_sparse else anchors.mean(axis=0, dtype=np.float64)
+    anchors = anchors - mean
+    norms = np.sum(anchors**2, axis=1)
+
+    def of_block(rows: slice) -> np.ndarray:
+        block = view[rows] if view.is_sparse else ScaledMatrix.plain(view[rows].toarray() - mean)
+        squares = block.dot(-2 * anchors.T)
+        squares += norms
+        squares += block.squared_norms[:, None]
+        return function(np.maximum(squares, 0, out=squares))
+
+    width = len(anchors) + (0 if view.is_sparse else view.shape[1])
+    return np.concatenate(map_blocks(of_block, row_blocks(view.shape[0], width, _BLOCK_CELLS)))
