@@ -235,7 +235,8 @@ class BMVC(MultiViewClusterer):
     def as_published(cls, n_clusters: int = 8, **overrides: Any) -> Self:
         """The authors' demonstration: features as stored, and random anchors and centroids."""
         preset: dict[str, Any] = {"scaling": "none", "init": "random", "reduce_views": False}
-        return cls(n_clusters, **preset | {"penalty": 0.003, "cluster_weight": 1e-5} | overrides)
+        preset |= {"penalty": 0.003, "cluster_weight": 1e-5}
+        return cls(n_clusters, **preset | overrides)
 
     def _check_settings(self) -> None:
         check_anchor_count(self.n_anchors, self.n_clusters)
