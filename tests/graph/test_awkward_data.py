@@ -46,7 +46,7 @@ def test_few_samples_still_give_all_clusters(name, n_samples):
     assert make(name, 5).fit(planted(n_samples)[0]).n_clusters_ == 5
 
 
-@pytest.mark.parametrize("name", ["CGD", "SNF", "WNN", "JoinedSpectral"])
+@pytest.mark.parametrize("name", CUTS)
 def test_far_apart_groups_are_joined_whole_with_a_warning(name):
     views, truth = planted(240, 8, separation=20)
     with pytest.warns(vf.DataWarning, match="8 separate groups"):

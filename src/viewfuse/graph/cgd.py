@@ -101,7 +101,7 @@ class CGD(MultiViewClusterer):
     and the weights β on the simplex, where S_v is the normalised graph of view v. A is then cut by
     spectral clustering. Choose it for up to a few thousand samples in groups of any shape.
 
-    A round takes O(V k n²) time, and the fit about 24 n² bytes. Every sample needs every view. A
+    A round takes O(V k n²) time, and the fit about 28 n² bytes. Every sample needs every view. A
     view that is a graph is used as it is.
 
     Parameters
@@ -197,7 +197,7 @@ class CGD(MultiViewClusterer):
         check_number("tol", self.tol, low=0)
 
     def _fit(self, data: Views, weights: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-        require_pairs("CGD", len(data), 24)
+        require_pairs("CGD", len(data), 28)
         built = build_graphs(
             data,
             self._scale(data),

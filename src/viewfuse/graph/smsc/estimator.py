@@ -26,7 +26,7 @@ class SMSC(MultiViewClusterer):
     keeps only the neighbours above Otsu's threshold of its row, so there is no number of
     neighbours to choose. C is cut by spectral clustering.
 
-    A sweep takes O(V n²) time for each of a few balancing steps, and the fit about (9 V + 80) n²
+    A sweep takes O(V n²) time for each of a few balancing steps, and the fit about (9 V + 90) n²
     bytes. Every sample needs every view. The rows of a view that is a graph serve as features.
 
     Parameters
@@ -113,7 +113,7 @@ class SMSC(MultiViewClusterer):
         check_number("tol", self.tol, low=0)
 
     def _fit(self, data: Views, weights: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-        require_pairs("SMSC", len(data), 9 * len(data.views) + 80)
+        require_pairs("SMSC", len(data), 9 * len(data.views) + 90)
         matrices, copies = fold_copies(self._scale(data))
         distances = [squared_distances(matrix) for matrix in matrices]
         if self.penalty == "auto":
