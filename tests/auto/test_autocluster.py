@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.datasets import make_circles
+from support import planted, real_data
 
 import viewfuse as vf
-from support import planted, real_data
 from viewfuse.metrics import accuracy, ari
 
 pytestmark = pytest.mark.filterwarnings("ignore::viewfuse.DataWarning")
@@ -119,7 +119,7 @@ def test_least_confident_samples_hold_the_errors():
 
 
 def test_real_groups_are_stable_and_a_forced_split_is_not():
-    views, truth = planted(450, 3)
+    views, _ = planted(450, 3)
     assert auto(views, 3, n_resamples=5).stability_.min() > 0.95
     forced = auto(views, 7, n_resamples=10)
     assert forced.stability_.min() < 0.7
@@ -150,6 +150,7 @@ def test_recorded_choices_repeat_the_result_and_can_be_overridden():
         "view_weights": {"view1": 0.5, "view2": 0.25, "view3": 0.25},
         "n_neighbors": [7, 11],
         "diffusion_time": [2.0, 3.0],
+        "max_samples": 200,
     }
     assert vf.AutoCluster(**other).fit(views).choices_ == other
 
@@ -174,3 +175,16 @@ def test_bad_setting_is_named(base, setting):
 def test_real_data_is_clustered_well(path, floor):
     data = vf.read(real_data(path))
     assert accuracy(data.labels, auto(data, len(set(data.labels))).labels_) > floor
+
+
+def test_part_of_many_samples_is_fitted_and_the_rest_assigned(rng):
+    views, truth = planted(3000)
+    views[0][::3] = np.nan
+    model = auto(views, max_samples=400)
+    assert model.choices_["max_samples"] == 400
+    assert accuracy(truth, model.labels_) > 0.97
+    assert (np.diff(np.bincount(model.labels_)) <= 0).all()
+    np.testing.assert_array_equal(model.predict(views), model.labels_)
+    order = rng.permutation(3000)
+    shuffled = auto([view[order] for view in views], max_samples=400)
+    assert ari(model.labels_[order], shuffled.labels_) == 1

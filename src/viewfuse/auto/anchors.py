@@ -24,7 +24,7 @@ class Anchors:
     offsets: np.ndarray
 
     def scores(self, points: np.ndarray, votes: np.ndarray) -> np.ndarray:
-        """Log odds of the clusters: the neighbours' votes are the prior, the anchors the evidence."""
+        """Log odds of the clusters, with the neighbours' votes as the prior."""
         prior = _VOTE_POWER * np.log(votes + _VOTE_FLOOR)
         return points @ self.directions + self.offsets + prior
 
@@ -42,7 +42,9 @@ def refine(points: np.ndarray, graph: sparse.csr_array, labels: np.ndarray) -> n
     """
     if len(points) < 2 * _N_FOLDS:
         return labels
-    folds = [np.arange(len(points)) % _N_FOLDS == fold for fold in range(_N_FOLDS)]
+    # Folds go by the samples' values, so that the order of rows and of views does not matter.
+    ranks = np.argsort(np.argsort(np.square(np.square(points)).sum(axis=1)))
+    folds = [ranks % _N_FOLDS == fold for fold in range(_N_FOLDS)]
     whole = _scatter(points)
     scatters = [whole - _scatter(points[held]) for held in folds]
     for _ in range(_MAX_ROUNDS):

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from viewfuse.auto.anchors import Anchors
-from viewfuse.auto.fusion import complete, mix
+from viewfuse.auto.anchors import Anchors, fit_anchors
+from viewfuse.auto.fusion import complete
 from viewfuse.auto.links import vote_shares
+from viewfuse.auto.pipeline import Clustering
 from viewfuse.auto.spaces import Space, side_by_side
 from viewfuse.core.graphs import inverse, rank_weights
 from viewfuse.core.kmeans import unit_rows
-from viewfuse.core.neighbors import nearest_neighbors
+from viewfuse.core.search import NeighborSearch
 
 
 class Placement(NamedTuple):
@@ -31,16 +32,16 @@ class Reference:
     spaces: list[Space]
     weights: np.ndarray
     joined: np.ndarray
-    n_neighbors: tuple[int, int]
+    n_neighbors: int
     anchors: Anchors | None
     fitted: Placement
 
-    def place(self, spaces: Sequence[Space], device: str | None) -> Placement:
+    def place(self, spaces: Sequence[Space], search: NeighborSearch) -> Placement:
         """Let the neighbours in each view and in the joined views vote, and the anchors decide."""
         used = np.flatnonzero(self.weights)
         per_view = _row_shares(
             sum(
-                self.weights[v] * _links(spaces[v], self.spaces[v], self.n_neighbors[0], device)
+                self.weights[v] * _links(spaces[v], self.spaces[v], self.n_neighbors, search)
                 for v in used
             )
         )
@@ -48,8 +49,8 @@ class Reference:
         joined = side_by_side(completed, self.weights[used])
         known = Space(self.joined, np.ones(len(self.joined), dtype=bool))
         informed = np.diff(per_view.indptr) > 0
-        joint = _links(Space(joined, informed), known, self.n_neighbors[1], device)
-        links = mix(per_view, joint, broad=True)
+        joint = _links(Space(joined, informed), known, self.n_neighbors, search)
+        links = per_view + joint
 
         votes = vote_shares(links, self.fitted.labels)
         scores = votes if self.anchors is None else self.anchors.scores(joined, votes)
@@ -57,6 +58,19 @@ class Reference:
         labels = np.where(informed, scores.argmax(axis=1), 0)
         embedding = unit_rows(links @ self.fitted.embedding).astype(np.float32)
         return Placement(labels, confidence(votes, labels), embedding)
+
+
+def make_reference(found: Clustering, labels: np.ndarray, with_anchors: bool) -> Reference:
+    """What is kept of a clustering, under the given numbering of its clusters."""
+    sure = confidence(vote_shares(found.fused.local, labels), labels)
+    return Reference(
+        found.views.spaces,
+        found.views.weights,
+        found.fused.joined,
+        found.sizes.local,
+        fit_anchors(found.fused.joined, labels) if with_anchors else None,
+        Placement(labels, sure, found.cut.embedding),
+    )
 
 
 def confidence(votes: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -70,14 +84,12 @@ def linked_space(links: sparse.csr_array, fitted: Space) -> Space:
     return complete(Space(nowhere, np.zeros(len(nowhere), dtype=bool)), links, fitted)
 
 
-def _links(new: Space, fitted: Space, n_neighbors: int, device: str | None) -> sparse.csr_array:
+def _links(new: Space, fitted: Space, n_neighbors: int, search: NeighborSearch) -> sparse.csr_array:
     shape = (len(new.observed), len(fitted.observed))
     if not new.observed.any():
         return sparse.csr_array(shape, dtype=np.float32)
     rows, columns = np.flatnonzero(new.observed), np.flatnonzero(fitted.observed)
-    found = nearest_neighbors(
-        fitted.points[columns], n_neighbors, queries=new.points[rows], device=device
-    )
+    found = search(fitted.points[columns], n_neighbors, queries=new.points[rows])
     where = (np.repeat(rows, found.indices.shape[1]), columns[found.indices].ravel())
     weights = np.tile(rank_weights(found.indices.shape[1]), len(rows))
     return _row_shares(sparse.csr_array((weights, where), shape))

@@ -7,33 +7,25 @@ import numpy as np
 import pandas as pd
 
 from viewfuse.auto import evidence, pipeline, structure
-from viewfuse.auto.anchors import fit_anchors
-from viewfuse.auto.assign import Placement, Reference, confidence, linked_space
+from viewfuse.auto.assign import Placement, linked_space, make_reference
 from viewfuse.auto.fusion import Sizes
-from viewfuse.auto.links import separation, vote_shares
-from viewfuse.auto.spaces import (
-    Projection,
-    fit_projection,
-    graph_space,
-    is_network,
-    links_of,
-    undirected,
+from viewfuse.auto.sample import (
+    Sample,
+    draw_sample,
+    placement_blocks,
+    row_identities,
+    view_signature,
 )
+from viewfuse.auto.spaces import Space, links_of, reduce_views, usual_rank
 from viewfuse.base import MultiViewClusterer, check_choice, check_number
-from viewfuse.base.screening import induced_graph
 from viewfuse.base.settings import per_view
-from viewfuse.core.copies import sample_hashes
 from viewfuse.core.device import check_device
-from viewfuse.core.graphs import inverse
 from viewfuse.core.kmeans import number_by_size
-from viewfuse.core.scaled import ScaledMatrix
+from viewfuse.core.search import MODES, NeighborSearch
 from viewfuse.errors import InputError, warn
 from viewfuse.progress import stage
-from viewfuse.views import Views
+from viewfuse.views import View, Views
 from viewfuse.views.convert import Widths
-
-# Sparse rows are mostly noise, and are best cut to few components. Dense rows bear more.
-_SPARSE_COMPONENTS, _DENSE_COMPONENTS = 30, 64
 
 
 class AutoCluster(MultiViewClusterer):
@@ -44,7 +36,7 @@ class AutoCluster(MultiViewClusterer):
     several cuts vote. Finally each cluster gets one anchor that all views share, as in MAGIC, and
     the anchors settle the borders. Samples may lack views or cells.
 
-    Memory is linear in the samples, and time is that of the neighbour searches.
+    Time and memory are linear in the samples, since only `max_samples` of them enter the graphs.
 
     Parameters
     ----------
@@ -66,6 +58,12 @@ class AutoCluster(MultiViewClusterer):
         The largest number of clusters that "auto" considers.
     n_resamples : int, default=5
         How many resamples `stability_` rests on. With 0 it is NaN.
+    max_samples : int or "auto", default="auto"
+        Of more samples than this, so many are fitted and the rest are assigned as `predict` would.
+        "auto" fits all up to 20,000, and 10,000 of any more (more for over 50 clusters). Raise it
+        to find groups rarer than about 1 in 500.
+    neighbor_search : {"auto", "exact"}, default="auto"
+        "auto" turns to an approximate index where that is faster, from 40,000 fitted samples.
     views : list of int, or dict of int by name, optional
         The widths of the views when `X` is one wide matrix.
     device : str, optional
@@ -97,13 +95,15 @@ class AutoCluster(MultiViewClusterer):
         With "auto", the evidence for each number of clusters, the best first.
     choices_ : dict
         Every automatic choice under the name of the parameter that overrides it.
+    neighbor_recall_ : float or None
+        The lowest measured recall of an approximate search, or None if all were exact.
     structure_ : float or None
         With "auto", how many times more cheaply the samples can be cut apart than a single cloud.
 
     Examples
     --------
     >>> from viewfuse.datasets import make_planted
-    >>> model = AutoCluster(random_state=0).fit(make_planted(300, 4))
+    >>> model = AutoCluster(random_state=0).fit(make_planted(300, 4, random_state=0))
     >>> model.n_clusters_
     4
     """
@@ -120,6 +120,8 @@ class AutoCluster(MultiViewClusterer):
         refine: bool = True,
         max_clusters: int = 30,
         n_resamples: int = 5,
+        max_samples: int | str = "auto",
+        neighbor_search: str = "auto",
         views: Widths = None,
         device: str | None = None,
         random_state: Any = None,
@@ -133,6 +135,8 @@ class AutoCluster(MultiViewClusterer):
         self.refine = refine
         self.max_clusters = max_clusters
         self.n_resamples = n_resamples
+        self.max_samples = max_samples
+        self.neighbor_search = neighbor_search
         self.views = views
         self.device = device
         self.random_state = random_state
@@ -142,11 +146,11 @@ class AutoCluster(MultiViewClusterer):
 
         A graph view needs a column for each fitted sample: it holds the links to those.
         """
-        return self._place(self._new_views(X)).labels
+        return self._place(self._new_views(X), self._search()).labels
 
     def predict_confidence(self, X: Any) -> np.ndarray:
         """The confidence in each label that `predict` gives, as in `confidence_`."""
-        return self._place(self._new_views(X)).confidence
+        return self._place(self._new_views(X), self._search()).confidence
 
     def _check_settings(self) -> None:
         for size in _local_and_broad("n_neighbors", self.n_neighbors) or ():
@@ -156,6 +160,8 @@ class AutoCluster(MultiViewClusterer):
         check_choice("refine", self.refine, [True, False])
         check_number("max_clusters", self.max_clusters, low=2, integer=True)
         check_number("n_resamples", self.n_resamples, low=0, integer=True)
+        check_number("max_samples", self.max_samples, low=2, integer=True, also=["auto"])
+        check_choice("neighbor_search", self.neighbor_search, MODES)
         check_device(self.device)
 
     def _check_n_clusters(self, n_samples: int) -> None:
@@ -163,126 +169,82 @@ class AutoCluster(MultiViewClusterer):
         if self.n_clusters != "auto":
             super()._check_n_clusters(n_samples)
 
+    def _arrange(self, data: Views, in_use: list[int]) -> list[int]:
+        # Sums round by the order of their terms, which can tip a close k-means run. So the views'
+        # own values decide their order.
+        return sorted(in_use, key=lambda v: view_signature(data.views[v]))
+
+    def _search(self) -> NeighborSearch:
+        return NeighborSearch(self.neighbor_search, self.device)
+
     def _fit(self, data: Views, weights: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-        seed = int(rng.integers(2**31 - 1))
-        # Copies would be each other's only neighbours, so one of each is fitted. Their order is
-        # that of their hashes, which makes the order of the input irrelevant.
-        hashes = _hashes(data)
-        self._hashes, self._rows, position = np.unique(
-            hashes, return_index=True, return_inverse=True
-        )
-        distinct = data[self._rows]
-        distinct = distinct.with_views(
-            induced_graph(view, distinct.sample_ids) if view.kind == "graph" else view
-            for view in distinct.views
-        )
-        matrices = self._scale(distinct)
-        given = None if self.n_clusters == "auto" else min(int(self.n_clusters), len(distinct))
-        reduced = self._reduce(distinct, matrices, given or 1, seed)
+        given = None if self.n_clusters == "auto" else int(self.n_clusters)
+        hashes = row_identities(data)
+        sample = draw_sample(data, hashes, given, self.max_samples)
+        self._hashes, self._rows = hashes[sample.rows], sample.rows
+        given = given and min(given, len(sample.rows))
         sizes = _local_and_broad("n_neighbors", self.n_neighbors)
         settings = pipeline.Settings(
-            given,
             self.max_clusters,
             weights,
             None if sizes is None else Sizes(*map(int, sizes)),
             _local_and_broad("diffusion_time", self.diffusion_time),
             self.refine,
-            self.device,
-            seed,
+            self._search(),
+            int(rng.integers(2**31 - 1)),
         )
+
+        matrices = self._scale(sample.data)
+        ranks = self._ranks(sample.data, given or 1)
+        reduced = reduce_views(sample.data, matrices, ranks, settings.seed)
+        self._projections = [view.projection for view in reduced]
         self.candidates_, self.structure_ = None, None
         if given is None:
             given, self.candidates_, self.structure_ = pipeline.choose_count(reduced, settings)
         found = pipeline.cluster(reduced, given, settings)
 
-        self.labels_ = number_by_size(found.cut.labels[position])[0]
-        labels = self.labels_[self._rows]
-        sure = confidence(vote_shares(found.fused.broad, labels), labels)
-        self.confidence_, self.embedding_ = sure[position], found.cut.embedding[position]
-        self._reference = Reference(
-            found.views.spaces,
-            found.views.weights,
-            found.fused.joined,
-            (found.sizes.local, found.sizes.broad),
-            fit_anchors(found.fused.joined, labels) if self.refine else None,
-            Placement(labels, sure, found.cut.embedding),
-        )
-        self._explain(distinct, matrices, found, labels, rng)
-        self.choices_ = self._choices(distinct, reduced, found)
-        self._warn(distinct, found)
-        return found.views.weights
+        # Number the clusters by their sizes among all samples, not just the fitted ones.
+        self._reference = make_reference(found, found.cut.labels, self.refine)
+        placed = self._place(data, settings.search, hashes)
+        self.labels_, old_numbers = number_by_size(placed.labels)
+        self.confidence_, self.embedding_ = placed.confidence, placed.embedding
+        labels = np.argsort(old_numbers)[found.cut.labels]
+        self._reference = make_reference(found, labels, self.refine)
 
-    def _reduce(
-        self, data: Views, matrices: list[ScaledMatrix], n_clusters: int, seed: int
-    ) -> list[pipeline.ReducedView]:
-        names = [schema.name for schema in self._schemas]
-        wanted = per_view("n_components", self.n_components, names, default="auto")
-        self._projections: list[Projection | None] = []
-        reduced = []
-        with stage("Reducing the views", len(matrices)) as advance:
-            for view, matrix, v in zip(data.views, matrices, self._in_use, strict=True):
-                check_number("n_components", wanted[v], low=1, integer=True, also=["auto"])
-                usual = (
-                    _SPARSE_COMPONENTS if view.kind in ("sparse", "graph") else _DENSE_COMPONENTS
-                )
-                rank = max(usual, n_clusters) if wanted[v] == "auto" else wanted[v]
-                if is_network(view):
-                    links = undirected(links_of(view))
-                    if links.nnz == 0:
-                        raise InputError(f"{view.title} links no sample to another. Leave it out.")
-                    space = graph_space(links, rank, seed)
-                    self._projections.append(None)
-                    reduced.append(pipeline.ReducedView(space, space.points, links))
-                else:
-                    projection = fit_projection(matrix, rank, seed)
-                    scores = matrix.dot(projection.axes.astype(matrix.dtype))
-                    scores = (scores * inverse(matrix.row_scale)[:, None]).astype(np.float32)
-                    self._projections.append(projection)
-                    reduced.append(pipeline.ReducedView(projection.apply(matrix), scores, None))
-                advance()
-        return reduced
-
-    def _explain(
-        self,
-        data: Views,
-        matrices: list[ScaledMatrix],
-        found: pipeline.Clustering,
-        labels: np.ndarray,
-        rng: np.random.Generator,
-    ) -> None:
         self.stability_ = evidence.stability(found.fused.local, labels, self.n_resamples, rng)
-        shares = [np.clip(separation(graph, labels), 0, 1) for graph in found.views.graphs]
-        self.separation_ = pd.DataFrame(np.transpose(shares), columns=data.names)
-        self.separation_.index.name = "cluster"
-        self.agreement_ = pd.DataFrame(found.views.agreement, data.names, data.names)
-        self.agreement_.index.name = "view"
-        tables = [
-            evidence.markers(view, matrix, labels)
-            for view, matrix in zip(data.views, matrices, strict=True)
-            if view.kind != "graph"
-        ] or [pd.DataFrame(columns=["cluster", "view", "feature", "effect"])]
-        self.markers_ = pd.concat(tables).sort_values("cluster", kind="stable", ignore_index=True)
-
-    def _choices(
-        self,
-        data: Views,
-        reduced: list[pipeline.ReducedView],
-        found: pipeline.Clustering,
-    ) -> dict[str, Any]:
-        weights = dict.fromkeys((schema.name for schema in self._schemas), 0.0)
-        return {
-            "n_clusters": int(found.cut.labels.max()) + 1,
+        names = [self._schemas[v].name for v in sorted(self._in_use)]
+        self.separation_ = evidence.separation_table(found.views.graphs, labels, data.names)[names]
+        self.agreement_ = evidence.agreement_table(found.views.agreement, data.names).loc[
+            names, names
+        ]
+        self.markers_ = evidence.marker_table(sample.data, matrices, labels, names)
+        self.neighbor_recall_ = settings.search.recall
+        self.choices_ = {
+            "n_clusters": len(old_numbers),
             "scaling": self.scaling_,
             "n_components": {
-                name: view.scores.shape[1] for name, view in zip(data.names, reduced, strict=True)
+                n: v.scores.shape[1] for n, v in zip(data.names, reduced, strict=True)
             },
-            "view_weights": weights
+            "view_weights": dict.fromkeys((schema.name for schema in self._schemas), 0.0)
             | dict(zip(data.names, found.views.weights.tolist(), strict=True)),
             "n_neighbors": list(found.sizes),
             "diffusion_time": found.cut.times,
+            "max_samples": len(sample.rows) if sample.is_part else len(data),
         }
+        self._warn(data, sample, found)
+        return found.views.weights
 
-    def _warn(self, data: Views, found: pipeline.Clustering) -> None:
+    def _ranks(self, data: Views, n_clusters: int) -> list[int]:
+        names = [schema.name for schema in self._schemas]
+        wanted = per_view("n_components", self.n_components, names, default="auto")
+        for rank in wanted:
+            check_number("n_components", rank, low=1, integer=True, also=["auto"])
+        return [
+            usual_rank(view, n_clusters) if wanted[v] == "auto" else wanted[v]
+            for view, v in zip(data.views, self._in_use, strict=True)
+        ]
+
+    def _warn(self, data: Views, sample: Sample, found: pipeline.Clustering) -> None:
         n_clusters = found.cut.labels.max() + 1
         if self.structure_ is not None and self.structure_ <= structure.THRESHOLD:
             warn(
@@ -301,33 +263,42 @@ class AutoCluster(MultiViewClusterer):
                     f"{view.title} gets weight 0: it agrees with the other views no more than "
                     "noise would. Set view_weights to make it count."
                 )
+        if sample.is_part and self.max_samples == "auto":
+            warn(
+                f"The clusters were found in {len(sample.rows):,} of the {len(data):,} samples, "
+                "and the rest were assigned to them. Raise max_samples to find very rare groups."
+            )
 
-    def _place(self, data: Views) -> Placement:
-        reference = self._reference
-        spaces = []
-        for v, view in enumerate(data.views):
-            projection = self._projections[v]
-            if view.kind == "graph":
-                view = replace(view, values=view.values[:, self._rows])
-            if projection is None:
-                spaces.append(linked_space(links_of(view), reference.spaces[v]))
-            else:
-                spaces.append(projection.apply(self._scalers[v].transform(view)))
-        placed = reference.place(spaces, self.device)
-        # A copy of a fitted sample is that sample.
-        twins = pd.Index(self._hashes).get_indexer(_hashes(data))
-        for new, fitted in zip(placed, reference.fitted, strict=True):
-            new[twins >= 0] = fitted[twins[twins >= 0]]
-        if lost := np.sum(~placed.embedding.any(axis=1) & (twins < 0)):
+    def _place(
+        self, data: Views, search: NeighborSearch, hashes: np.ndarray | None = None
+    ) -> Placement:
+        """A copy of a fitted sample is that sample. The others are placed a block at a time."""
+        fitting, reference = hashes is not None, self._reference
+        twins = pd.Index(self._hashes).get_indexer(hashes if fitting else row_identities(data))
+        placed = Placement(*(part[twins] for part in reference.fitted))
+        new = np.flatnonzero(twins < 0)
+        blocks = placement_blocks(data, new)
+        with stage("Assigning samples", len(blocks)) as advance:
+            for rows in blocks:
+                block = data if len(rows) == len(data) else data[rows]
+                spaces = [self._space(view, v, fitting) for v, view in enumerate(block.views)]
+                for whole, part in zip(placed, reference.place(spaces, search), strict=True):
+                    whole[rows] = part
+                advance()
+        if lost := np.sum(~placed.embedding.any(axis=1)[new]):
             warn(
                 f"{lost:,} sample(s) have data only in views of weight 0, or no link to a fitted "
                 "sample. They are put in the largest cluster, with confidence 0."
             )
         return placed
 
-
-def _hashes(data: Views) -> np.ndarray:
-    return sample_hashes((view.values, view.observed) for view in data.views)
+    def _space(self, view: View, v: int, quiet: bool) -> Space:
+        if view.kind == "graph":
+            view = replace(view, values=view.values[:, self._rows])
+        projection = self._projections[v]
+        if projection is None:
+            return linked_space(links_of(view), self._reference.spaces[v])
+        return projection.apply(self._scalers[v].transform(view, quiet=quiet))
 
 
 def _local_and_broad(name: str, value: Any) -> list[Any] | None:

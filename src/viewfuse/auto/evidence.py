@@ -1,15 +1,18 @@
 """How far the clusters can be trusted, and what marks them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.metrics.cluster import contingency_matrix
 
+from viewfuse.auto.links import separation
 from viewfuse.auto.partition import cut_once, graph_spectrum
 from viewfuse.core.graphs import inverse
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.progress import stage
-from viewfuse.views import View
+from viewfuse.views import View, Views
 
 _RESAMPLED_SHARE = 0.8
 # Beyond this many samples per cluster, a larger resample only takes longer.
@@ -42,7 +45,32 @@ def stability(
     return np.where(count > 0, total * inverse(count), np.nan)
 
 
-def markers(view: View, matrix: ScaledMatrix, labels: np.ndarray) -> pd.DataFrame:
+def separation_table(
+    graphs: Sequence[sparse.csr_array], labels: np.ndarray, names: list[str]
+) -> pd.DataFrame:
+    """Clusters by views: how well each view's own graph sets each cluster apart."""
+    shares = np.clip([separation(graph, labels) for graph in graphs], 0, 1)
+    return pd.DataFrame(shares.T, columns=names).rename_axis("cluster")
+
+
+def agreement_table(agreement: np.ndarray, names: list[str]) -> pd.DataFrame:
+    """Views by views, averaged over the two directions."""
+    mutual = np.clip((agreement + agreement.T) / 2, 0, 1)
+    return pd.DataFrame(mutual, names, names).rename_axis("view")
+
+
+def marker_table(
+    data: Views, matrices: Sequence[ScaledMatrix], labels: np.ndarray, names: list[str]
+) -> pd.DataFrame:
+    """The marking features of the views that have features: by cluster, then as in `names`."""
+    pairs = sorted(zip(data.views, matrices, strict=True), key=lambda p: names.index(p[0].name))
+    tables = [_markers(view, matrix, labels) for view, matrix in pairs if view.kind != "graph"]
+    if not tables:
+        return pd.DataFrame(columns=["cluster", "view", "feature", "effect"])
+    return pd.concat(tables).sort_values("cluster", kind="stable", ignore_index=True)
+
+
+def _markers(view: View, matrix: ScaledMatrix, labels: np.ndarray) -> pd.DataFrame:
     """Each cluster's features that differ most from the other samples', upward or downward.
 
     The effect is the difference of the means in standard deviations of the scaled feature.

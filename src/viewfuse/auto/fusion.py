@@ -8,7 +8,7 @@ from scipy import sparse
 
 from viewfuse.auto.spaces import Space, side_by_side
 from viewfuse.core.graphs import inverse, neighbor_graph, normalize_graph
-from viewfuse.core.neighbors import nearest_neighbors
+from viewfuse.core.search import NeighborSearch
 
 # Fewer neighbours than this give a graph that breaks up by chance.
 _FEWEST = 8
@@ -43,9 +43,9 @@ def neighborhood_sizes(n_samples: int, n_clusters: int) -> Sizes:
     return Sizes(min(local, _MOST_LOCAL), min(broad, _MOST_BROAD))
 
 
-def space_graph(space: Space, n_neighbors: int, device: str | None = None) -> sparse.csr_array:
+def space_graph(space: Space, n_neighbors: int, search: NeighborSearch) -> sparse.csr_array:
     """The degree-normalised neighbour graph of the samples that have the view."""
-    found = nearest_neighbors(space.points[space.observed], n_neighbors, device=device)
+    found = search(space.points[space.observed], n_neighbors)
     return _graph(found.indices, space.observed)
 
 
@@ -94,19 +94,12 @@ def fuse(
     graphs: Sequence[sparse.csr_array],
     weights: np.ndarray,
     sizes: Sizes,
-    device: str | None = None,
+    search: NeighborSearch,
 ) -> Fused:
     """Link the samples that are close in some view, and those that are close in all together."""
     per_view = mean_graph(graphs, weights)
     joined = join_spaces(spaces, weights, per_view)
-    found = nearest_neighbors(joined, max(sizes), device=device).indices
-    return Fused(
-        joined,
-        mix(per_view, _graph(found[:, : sizes.local]), broad=False),
-        mix(per_view, _graph(found[:, : sizes.broad]), broad=True),
-    )
-
-
-def mix(per_view: sparse.csr_array, joint: sparse.csr_array, *, broad: bool) -> sparse.csr_array:
-    """In the broad graph the joint links count double, since each of them is so much lighter."""
-    return per_view + joint * np.float32(2 if broad else 1)
+    found = search(joined, max(sizes)).indices
+    local, broad = (_graph(found[:, :size]) for size in sizes)
+    # Each of the broad graph's many links is light, so together they count double.
+    return Fused(joined, per_view + local, per_view + 2 * broad)

@@ -14,7 +14,7 @@ from viewfuse.core.spectral import Spectrum, spectral_embedding
 
 # Each graph is diffused for these multiples of its natural time.
 TIMES = (0.7, 1.0, 1.4)
-# More cuts make the consensus steadier. They are repeated while samples × clusters stays below this.
+# More cuts make the consensus steadier. They are repeated while samples × clusters is below this.
 _REPEAT_BUDGET = 100_000
 
 
@@ -28,7 +28,7 @@ class Cut(NamedTuple):
 
 
 def graph_spectrum(
-    graph: sparse.csr_array, n_clusters: int, rng: np.random.Generator, tol: float = 1e-3
+    graph: sparse.csr_array, n_clusters: int, rng: np.random.Generator, tol: float = 1e-4
 ) -> Spectrum:
     """Enough eigenvectors for the diffusion maps of up to `n_clusters` clusters."""
     pieces = connected_components(graph, directed=False)[1]
@@ -91,7 +91,7 @@ def consensus(cuts: list[np.ndarray], n_clusters: int, rng: np.random.Generator)
 
 
 def pivot_cut(spectrum: Spectrum, n_clusters: int) -> np.ndarray:
-    """Labels by pivoted QR on K eigenvectors (Damle, Minden and Ying), whatever the groups' sizes."""
+    """Labels by pivoted QR on K eigenvectors, which takes no notice of the groups' sizes."""
     vectors = spectrum.vectors[:, :n_clusters]
     pivots = linalg.qr(vectors.T, pivoting=True, mode="r")[1][:n_clusters]
     return np.abs(vectors @ linalg.polar(vectors[pivots].T)[0]).argmax(axis=1)

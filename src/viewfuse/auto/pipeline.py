@@ -28,10 +28,11 @@ from viewfuse.auto.partition import (
     graph_spectrum,
     join_pieces,
 )
-from viewfuse.auto.spaces import Space, make_space, side_by_side
+from viewfuse.auto.spaces import ReducedView, Space, make_space, side_by_side
 from viewfuse.auto.weights import corroboration, measure_agreement, support_weights
 from viewfuse.core.graphs import normalize_graph, smooth
 from viewfuse.core.kmeans import number_by_size
+from viewfuse.core.search import NeighborSearch
 from viewfuse.progress import stage
 
 # While the number of clusters is open, neighbourhoods are sized for this many.
@@ -44,22 +45,13 @@ _LAST_RESORT = 1e-3
 class Settings:
     """The estimator's parameters that the stages need. None means choose from the data."""
 
-    n_clusters: int | None
     max_clusters: int
     weights: np.ndarray | None
     sizes: Sizes | None
     diffusion_times: list[float] | None
     refine: bool
-    device: str | None
+    search: NeighborSearch
     seed: int
-
-
-class ReducedView(NamedTuple):
-    """A view's space; its coordinates before rows were squeezed; its links if it is a graph."""
-
-    space: Space
-    scores: np.ndarray
-    links: sparse.csr_array | None
 
 
 class Weighed(NamedTuple):
@@ -89,7 +81,7 @@ def choose_count(
     provisional = min(PROVISIONAL_CLUSTERS, max(n_samples // 10, 1) + 1)
     sizes = settings.sizes or neighborhood_sizes(n_samples, provisional)
     weighed = weigh_views(views, provisional, sizes, settings)
-    graph = fuse(weighed.spaces, weighed.graphs, weighed.weights, sizes, settings.device).local
+    graph = fuse(weighed.spaces, weighed.graphs, weighed.weights, sizes, settings.search).local
     most = max(min(settings.max_clusters, n_samples // 4), 2)
     candidates = rank_candidates(graph, most, np.random.default_rng(settings.seed))
     excess = structure.excess_structure(_joined_scores(views, weighed), settings.seed)
@@ -102,7 +94,7 @@ def cluster(views: Sequence[ReducedView], n_clusters: int, settings: Settings) -
     rng = np.random.default_rng(settings.seed)
     sizes = settings.sizes or neighborhood_sizes(len(views[0].scores), n_clusters)
     weighed = weigh_views(views, n_clusters, sizes, settings)
-    fused = fuse(weighed.spaces, weighed.graphs, weighed.weights, sizes, settings.device)
+    fused = fuse(weighed.spaces, weighed.graphs, weighed.weights, sizes, settings.search)
     with stage("Cutting the graph"):
         cut = cut_graphs(fused, n_clusters, settings.diffusion_times, rng)
         n_pieces, pieces = connected_components(fused.local, directed=False)
@@ -123,7 +115,7 @@ def weigh_views(
     """Drop the views that no other bears out, then mark down those that lag far behind."""
     spaces = [view.space for view in views]
     graphs = [
-        space_graph(view.space, sizes.local, settings.device)
+        space_graph(view.space, sizes.local, settings.search)
         if view.links is None
         else normalize_graph(view.links)
         for view in views
@@ -148,7 +140,7 @@ def weigh_views(
         if relevance[g] > 0:
             joined = side_by_side([view.space for view in views], features)
             spaces[g] = make_space(smooth(joined, views[g].links), spaces[g].observed)
-        graphs[g] = space_graph(spaces[g], sizes.local, settings.device)
+        graphs[g] = space_graph(spaces[g], sizes.local, settings.search)
     if learn and relevance.any():
         weights = np.where(is_graph, weights * (relevance / relevance.max()) ** 4, weights)
 
@@ -162,8 +154,7 @@ def weigh_views(
     observed = np.column_stack([space.observed for space in spaces])
     needed = observed[observed @ weights == 0].any(axis=0)
     weights = np.where(needed, _LAST_RESORT * weights.max(), weights)
-    mutual = np.clip((agreement.share + agreement.share.T) / 2, 0, 1)
-    return Weighed(spaces, graphs, weights / weights.sum(), mutual)
+    return Weighed(spaces, graphs, weights / weights.sum(), agreement.share)
 
 
 def _joined_scores(views: Sequence[ReducedView], weighed: Weighed) -> np.ndarray:

@@ -9,10 +9,13 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator
 
 from viewfuse.core.components import principal_components
+from viewfuse.core.graphs import inverse
 from viewfuse.core.scaled import ScaledMatrix, soft_row_scale
 from viewfuse.core.spectral import spectral_embedding
+from viewfuse.errors import InputError
+from viewfuse.progress import stage
 from viewfuse.scaling.cells import stored_cells, with_cells
-from viewfuse.views import View
+from viewfuse.views import View, Views
 from viewfuse.views.kinds import SPARSE_DENSITY
 
 
@@ -36,6 +39,45 @@ class Projection:
         return Space(
             (scores - self.offset) / self.spread * matrix.observed[:, None], matrix.observed
         )
+
+
+class ReducedView(NamedTuple):
+    """A view's space, and its coordinates before any row was squeezed.
+
+    A table has a `projection`, and a network has `links`.
+    """
+
+    space: Space
+    scores: np.ndarray
+    projection: Projection | None
+    links: sparse.csr_array | None
+
+
+def usual_rank(view: View, n_clusters: int) -> int:
+    """Sparse rows are mostly noise and are best cut to few components. Dense rows bear more."""
+    return max(30 if view.kind in ("sparse", "graph") else 64, n_clusters)
+
+
+def reduce_views(
+    data: Views, matrices: Sequence[ScaledMatrix], ranks: Sequence[int], seed: int
+) -> list[ReducedView]:
+    """Principal components of each table, and eigenvectors of each network."""
+    reduced = []
+    with stage("Reducing the views", len(matrices)) as advance:
+        for view, matrix, rank in zip(data.views, matrices, ranks, strict=True):
+            if is_network(view):
+                links = undirected(links_of(view))
+                if links.nnz == 0:
+                    raise InputError(f"{view.title} links no sample to another. Leave it out.")
+                space = graph_space(links, rank, seed)
+                reduced.append(ReducedView(space, space.points, None, links))
+            else:
+                projection = fit_projection(matrix, rank, seed)
+                scores = matrix.dot(projection.axes.astype(matrix.dtype))
+                scores = (scores * inverse(matrix.row_scale)[:, None]).astype(np.float32)
+                reduced.append(ReducedView(projection.apply(matrix), scores, projection, None))
+            advance()
+    return reduced
 
 
 def fit_projection(matrix: ScaledMatrix, n_components: int, seed: int) -> Projection:

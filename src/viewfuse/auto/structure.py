@@ -8,6 +8,7 @@ from sklearn.metrics.cluster import contingency_matrix
 from viewfuse.auto.fusion import space_graph
 from viewfuse.auto.partition import graph_spectrum
 from viewfuse.auto.spaces import make_space
+from viewfuse.core.search import NeighborSearch
 
 # Groups that a thousand samples do not show are too faint to report.
 _MAX_SAMPLES = 1000
@@ -38,7 +39,7 @@ def excess_structure(scores: np.ndarray, seed: int) -> float:
 
     def leaks(points: np.ndarray) -> np.ndarray:
         space = make_space(points, np.ones(len(points), dtype=bool))
-        graph = space_graph(space, min(_NEIGHBORS, len(points) // 4 + 1))
+        graph = space_graph(space, min(_NEIGHBORS, len(points) // 4 + 1), NeighborSearch())
         return np.log(1 + _LEAK_FLOOR - graph_spectrum(graph, _N_CLUSTERS, rng).values[1:])
 
     def cloud(number: int) -> np.ndarray:

@@ -72,7 +72,7 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
         )
         weights = fixed_weights(getattr(self, "view_weights", None), data.names)
         self._schemas = [ViewSchema.of(view) for view in data.views]
-        self._in_use = _views_in_use(data, weights)
+        self._in_use = self._arrange(data, _views_in_use(data, weights))
         used = self._screen(data)
         if weights is not None:
             weights = weights[self._in_use] / weights[self._in_use].sum()
@@ -91,6 +91,10 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
                 "The data may hold fewer distinct samples than that; ask for fewer clusters."
             )
         return self
+
+    def _arrange(self, data: Views, in_use: list[int]) -> list[int]:
+        """The order in which `_fit` gets the views."""
+        return in_use
 
     def _check_n_clusters(self, n_samples: int) -> None:
         check_number("n_clusters", self.n_clusters, low=1, integer=True)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from viewfuse.core.graphs import inverse, neighbor_graph
-from viewfuse.core.neighbors import nearest_neighbors
 from viewfuse.core.scaled import ScaledMatrix
+from viewfuse.core.search import NeighborSearch
 
 # σ of the kernel, as the programs of SDSNE and CGD fix it.
 _BANDWIDTH = 0.5
@@ -17,7 +17,7 @@ _DIAMETER_SWEEPS = 3
 
 
 def gaussian_graph(
-    matrix: ScaledMatrix, n_neighbors: int, *, device: str | None = None
+    matrix: ScaledMatrix, n_neighbors: int, *, search: NeighborSearch | None = None
 ) -> sparse.csr_array:
     """Link each sample to its `n_neighbors` nearest, itself among them, and symmetrise.
 
@@ -25,7 +25,7 @@ def gaussian_graph(
     in the view. Samples that lack the view get no links.
     """
     points = matrix if matrix.observed.all() else matrix[np.flatnonzero(matrix.observed)]
-    indices, distances = nearest_neighbors(points, n_neighbors - 1, device=device)
+    indices, distances = (search or NeighborSearch())(points, n_neighbors - 1)
     delta = distances.astype(np.float64) / (
         max(squared_diameter(points), float(distances.max(initial=0))) or 1.0
     )

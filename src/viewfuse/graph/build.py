@@ -9,6 +9,7 @@ from scipy import sparse
 from viewfuse.base.screening import check_graph
 from viewfuse.core.kmeans import number_by_size
 from viewfuse.core.scaled import ScaledMatrix
+from viewfuse.core.search import NeighborSearch
 from viewfuse.errors import examples, warn
 from viewfuse.graph.affinity import gaussian_graph, given_graph
 from viewfuse.graph.copies import Distinct, distinct_samples
@@ -75,7 +76,7 @@ def build_graphs(
     *,
     n_clusters: int,
     n_neighbors: int | str,
-    device: str | None = None,
+    search: NeighborSearch | None = None,
 ) -> ViewGraphs:
     """A Gaussian neighbour graph for each view of features, and each given graph as it is."""
     given = [is_given_graph(*pair) for pair in zip(data.views, recipes, strict=True)]
@@ -93,7 +94,7 @@ def build_graphs(
             check_graph(view)
             graphs.append(given_graph(view.values, view.observed))
         else:
-            graphs.append(gaussian_graph(matrix, k, device=device))
+            graphs.append(gaussian_graph(matrix, k, search=search))
             features.append(matrix)
 
     pieces = find_pieces(graphs, min_size=k if any(given) else 1)

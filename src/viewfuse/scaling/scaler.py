@@ -43,10 +43,11 @@ class Scaler:
     column_scale: np.ndarray
     loadings: np.ndarray
 
-    def transform(self, view: View) -> ScaledMatrix:
-        """Scale a view that has the columns of the one that was fitted."""
+    def transform(self, view: View, *, quiet: bool = False) -> ScaledMatrix:
+        """Scale a view that has the fitted columns. With `quiet`, missing cells go unreported."""
         values = change_cells(compact(view), RECIPES[self.recipe].cells, self.depth, view.title)
-        _report_gaps(view)
+        if not quiet:
+            _report_gaps(view)
         return self._finish(values, view.observed)
 
     def _finish(self, values: Any, observed: np.ndarray) -> ScaledMatrix:

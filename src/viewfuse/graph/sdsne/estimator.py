@@ -10,6 +10,7 @@ from viewfuse.base import MultiViewClusterer, check_choice, check_number
 from viewfuse.core.device import check_device
 from viewfuse.core.graphs import normalize_graph
 from viewfuse.core.memory import require_memory
+from viewfuse.core.search import MODES, NeighborSearch
 from viewfuse.graph.build import build_graphs, is_given_graph
 from viewfuse.graph.labeling import best_labels, leading_eigenvectors, weighted_eigenvectors
 from viewfuse.graph.sdsne.adam import adam_bytes, solve_adam
@@ -71,6 +72,9 @@ class SDSNE(MultiViewClusterer):
         The most steps that "adam" takes.
     views : list of int, or dict of int by name, optional
         The widths of the views when `X` is one wide matrix.
+    neighbor_search : {"auto", "exact"}, default="auto"
+        "auto" turns to an approximate index for dense views where that is faster, from 40,000
+        samples. Its measured recall is then in `neighbor_recall_`, which is otherwise None.
     device : str, optional
         A torch device, such as "cuda", for "adam" and for the neighbour search in dense views.
     random_state : int, Generator or None
@@ -124,6 +128,7 @@ class SDSNE(MultiViewClusterer):
         scaling: Any = "auto",
         max_iter: int = 1000,
         views: Widths = None,
+        neighbor_search: str = "auto",
         device: str | None = None,
         random_state: Any = None,
     ) -> None:
@@ -141,6 +146,7 @@ class SDSNE(MultiViewClusterer):
         self.scaling = scaling
         self.max_iter = max_iter
         self.views = views
+        self.neighbor_search = neighbor_search
         self.device = device
         self.random_state = random_state
 
@@ -192,6 +198,7 @@ class SDSNE(MultiViewClusterer):
         check_choice("loss", self.loss, ("poster", "released"))
         check_choice("solver", self.solver, ("auto", "adam", "implicit"))
         check_choice("eigenvectors", self.eigenvectors, ("weighted", "leading"))
+        check_choice("neighbor_search", self.neighbor_search, MODES)
         check_device(self.device)
 
     def _fit(self, data: Views, weights: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
@@ -203,14 +210,16 @@ class SDSNE(MultiViewClusterer):
             None if is_given_graph(view, recipe) else matrix
             for view, recipe, matrix in zip(data.views, recipes, matrices, strict=True)
         ]
+        search = NeighborSearch(self.neighbor_search, self.device)
         built = build_graphs(
             data,
             matrices,
             recipes,
             n_clusters=self.n_clusters,
             n_neighbors=self.n_neighbors,
-            device=self.device,
+            search=search,
         )
+        self.neighbor_recall_ = search.recall
         self.n_neighbors_ = built.n_neighbors
         # The authors' program normalises twice, which evens out the degrees further.
         graphs = [normalize_graph(normalize_graph(graph)) for graph in built.graphs]

@@ -1,0 +1,71 @@
+"""Which samples enter the graphs."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from viewfuse.auto.spaces import is_network
+from viewfuse.base.screening import induced_graph
+from viewfuse.blocks import row_blocks
+from viewfuse.core.copies import row_hashes, sample_hashes
+from viewfuse.views import View, Views
+
+# A group of 1 in 500 still fills a local neighbourhood among this many samples.
+_SAMPLES = 10_000
+_SAMPLES_PER_CLUSTER = 200
+# Samples outside the fit are handled in blocks of at most this many rows, and about so many cells.
+_BLOCK_ROWS, _BLOCK_CELLS = 20_000, 1 << 24
+
+
+class Sample(NamedTuple):
+    """The fitted samples, their rows, and whether any sample that is no copy was left out."""
+
+    data: Views
+    rows: np.ndarray
+    is_part: bool
+
+
+def row_identities(data: Views) -> np.ndarray:
+    """A hash of each sample's values."""
+    return sample_hashes((view.values, view.observed) for view in data.views)
+
+
+def view_signature(view: View) -> tuple[int, int]:
+    """Tells views apart by their values, whatever the order of the rows."""
+    values = view.values if sparse.issparse(view.values) else view.values[:, :4]
+    return view.n_features, int(row_hashes(values).sum())
+
+
+def draw_sample(
+    data: Views, hashes: np.ndarray, n_clusters: int | None, max_samples: int | str
+) -> Sample:
+    """One of each distinct sample, or of too many those with the smallest hashes.
+
+    Copies would be each other's only neighbours. Hashes are as good as random numbers, and do not
+    depend on the order of the rows.
+    """
+    rows = np.unique(hashes, return_index=True)[1]
+    if max_samples == "auto":
+        size = max(_SAMPLES, _SAMPLES_PER_CLUSTER * (n_clusters or 1))
+        # Leaving out less than half saves little, and a network falls apart when thinned.
+        size = len(rows) if len(rows) <= 2 * size or any(map(is_network, data.views)) else size
+    else:
+        size = max(int(max_samples), n_clusters or 1)
+    # A view that few samples have must not be missed.
+    chosen = np.arange(len(rows)) < size
+    for view in data.views:
+        chosen[np.flatnonzero(view.observed[rows])[: size // 100 + 2]] = True
+    part = data[rows[chosen]]
+    part = part.with_views(
+        induced_graph(view, part.sample_ids) if view.kind == "graph" else view
+        for view in part.views
+    )
+    return Sample(part, rows[chosen], not chosen.all())
+
+
+def placement_blocks(data: Views, rows: np.ndarray) -> list[np.ndarray]:
+    """Split `rows` into blocks that are cheap to copy."""
+    width = sum(view.n_features for view in data.views if not sparse.issparse(view.values))
+    cells = max(width, _BLOCK_CELLS // _BLOCK_ROWS)
+    return [rows[block] for block in row_blocks(len(rows), cells, _BLOCK_CELLS)]
