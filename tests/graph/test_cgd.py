@@ -43,6 +43,14 @@ def test_objective_falls_and_the_noise_view_weighs_least(graphs, penalty):
     np.testing.assert_array_equal(affinity, affinity.T)
 
 
+def test_default_weights_do_not_spread_as_the_samples_grow():
+    def weights(n):
+        views = [*planted(n, 3, (2,))[0], *planted(n, 3, (40,))[0]]
+        return vf.CGD(3, n_neighbors=6, random_state=0).fit(views).view_weights_
+
+    np.testing.assert_allclose(weights(600), weights(120), atol=0.02)
+
+
 def test_as_published_on_bbc_sport():
     data = vf.read(real_data("papers/bbcsport_2view.mat"))
     labels = vf.CGD.as_published(5, random_state=0).fit_predict(data)

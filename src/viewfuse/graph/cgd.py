@@ -24,6 +24,8 @@ _RESTART = 0.3
 _STEPS_PER_ROUND = 5
 # Cells that start from here stay clear of subnormal numbers, which make products slow.
 _FLOOR = 1e-18
+# The automatic λ for each sample.
+_AUTO_PENALTY = 0.1
 
 
 class CgdSolution(NamedTuple):
@@ -110,8 +112,10 @@ class CGD(MultiViewClusterer):
     n_neighbors : int or "auto", default="auto"
         The size of a neighbourhood, the sample itself included. "auto" goes by the mean size of a
         cluster.
-    penalty : float, default=19
-        λ. Larger values keep the weights more even. The other terms grow with the samples.
+    penalty : float or "auto", default="auto"
+        λ. Larger values keep the weights more even. The other terms grow with the samples, and so
+        does "auto", which is n/10. With the authors' fixed 19, one view of a large data set can
+        take all the weight.
     normalize_embedding : bool, default=True
         Whether the embedding gets rows of length 1. The authors divide by the root of the degree
         instead, which makes the result sensitive to `n_neighbors`.
@@ -158,7 +162,7 @@ class CGD(MultiViewClusterer):
         n_clusters: int = 8,
         *,
         n_neighbors: int | str = "auto",
-        penalty: float = 19.0,
+        penalty: float | str = "auto",
         normalize_embedding: bool = True,
         max_iter: int = 10,
         tol: float = 1e-4,
@@ -180,9 +184,10 @@ class CGD(MultiViewClusterer):
 
     @classmethod
     def as_published(cls, n_clusters: int = 8, **overrides: Any) -> Self:
-        """The authors' recipe: views in rows of length 1, 16 neighbours, and their embedding."""
+        """The authors' recipe: rows of length 1, 16 neighbours, λ = 19 and their embedding."""
         preset: dict[str, Any] = {
             "n_neighbors": 16,
+            "penalty": 19.0,
             "normalize_embedding": False,
             "tol": 1e-6,
             "scaling": "unit",
@@ -191,7 +196,7 @@ class CGD(MultiViewClusterer):
 
     def _check_settings(self) -> None:
         check_number("n_neighbors", self.n_neighbors, low=2, integer=True, also=["auto"])
-        check_number("penalty", self.penalty, low=0, above=True)
+        check_number("penalty", self.penalty, low=0, above=True, also=["auto"])
         check_choice("normalize_embedding", self.normalize_embedding, (True, False))
         check_number("max_iter", self.max_iter, low=1, integer=True)
         check_number("tol", self.tol, low=0)
@@ -205,10 +210,11 @@ class CGD(MultiViewClusterer):
             n_clusters=self.n_clusters,
             n_neighbors=neighborhood_size(self.n_neighbors, len(data), self.n_clusters),
         )
+        automatic = _AUTO_PENALTY * len(built.pieces.rows)
         affinity, weights, self.objective_history_ = solve_cgd(
             [normalize_graph(graph) for graph in built.graphs],
             weights,
-            penalty=self.penalty,
+            penalty=automatic if self.penalty == "auto" else float(self.penalty),
             max_iter=self.max_iter,
             tol=self.tol,
         )
