@@ -5,7 +5,6 @@
 VIEWFUSE_DATA names the folder of the data. Labels only score a fit; none reaches one.
 """
 
-import argparse
 import os
 import warnings
 from contextlib import ExitStack
@@ -15,7 +14,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from common import best_times, hardware, print_table
+from common import best_times, print_table, run_parts
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from sklearn.cluster import SpectralClustering
@@ -282,14 +281,9 @@ def speed_part():
     ours, theirs = best_times(
         lambda: vf.AutoCluster(10, random_state=0).fit(data), lambda: baseline(data, 0), repeats=2
     )
-    print(f"Hdigit: {ours:.2f} s against the baseline's {theirs:.2f} s ({hardware()})\n")
+    print(f"Hdigit: {ours:.2f} s against the baseline's {theirs:.2f} s\n")
 
-
-PARTS = {name.removesuffix("_part"): f for name, f in globals().copy().items() if "_part" in name}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(PARTS)}; all by default")
     warnings.simplefilter("ignore")
-    for part in parser.parse_args().parts or PARTS:
-        PARTS[part]()
+    run_parts(globals(), __doc__)

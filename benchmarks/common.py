@@ -1,16 +1,19 @@
 """Timing, peak memory and tables, for all benchmarks."""
 
+import argparse
 import multiprocessing
 import os
 import platform
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_info
+
+from viewfuse.core.memory import peak_resident_bytes
 
 
 def timed(function: Callable[[], Any]) -> tuple[float, Any]:
@@ -29,8 +32,8 @@ def best_times(*functions: Callable[[], Any], repeats: int = 3) -> list[float]:
 class Memory(NamedTuple):
     """Resident bytes of a process before a call and at their peak, and the call's result."""
 
-    before: int
-    peak: int
+    before: float
+    peak: float
     result: Any
 
 
@@ -44,18 +47,9 @@ def peak_memory(function: Callable[..., Any], *args: Any) -> Memory:
 
 
 def _measure(function: Callable[..., Any], *args: Any) -> Memory:
-    before = _high_water_mark()
+    before = peak_resident_bytes()
     result = function(*args)
-    return Memory(before, _high_water_mark(), result)
-
-
-def _high_water_mark() -> int:
-    if sys.platform == "linux":
-        # On Linux getrusage would also count the parent's peak.
-        return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return Memory(before, peak_resident_bytes(), result)
 
 
 def hardware() -> str:
@@ -80,3 +74,16 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], digits: in
     for row in rows:
         show(row)
     print()
+
+
+def run_parts(names: Mapping[str, Any], description: str) -> None:
+    """Run the functions called PART_part that the command line asks for, or all of them."""
+    parts = {name.removesuffix("_part"): f for name, f in names.items() if name.endswith("_part")}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(parts)}; all by default")
+    chosen = parser.parse_args().parts or list(parts)
+    if unknown := set(chosen) - set(parts):
+        parser.error(f"no part {', '.join(unknown)}; choose from {', '.join(parts)}")
+    print(f"{hardware()}\n")
+    for part in chosen:
+        parts[part]()

@@ -1,0 +1,63 @@
+"""A torch device against NumPy on the same machine: time, and whether the results agree.
+
+python benchmarks/gpu.py [DEVICE]
+"""
+
+import sys
+import warnings
+from functools import partial
+
+import numpy as np
+import torch
+from common import hardware, print_table, timed
+
+import viewfuse as vf
+from viewfuse.core.neighbors import nearest_neighbors
+from viewfuse.datasets import make_planted
+from viewfuse.metrics import ari
+
+
+def fits(title, make, data):
+    def labels(device):
+        return make(device=device, random_state=0).fit_predict(data)
+
+    return title, labels, lambda a, b: f"ARI {ari(a, b):.3f}"
+
+
+def jobs():
+    wide = make_planted(200_000, 100, widths=(512, 2048, 1024), separation=0.2, random_state=0)
+    published = partial(vf.MAGIC.as_published, 100, max_iter=50, tol=0)
+    yield fits("MAGIC as published, 200,000 × 3,584, K = 100, 50 iterations", published, wide)
+    yield fits("MAGIC with defaults, the same data", partial(vf.MAGIC, 100), wide)
+    for n_samples in (4485, 10_000):
+        data = make_planted(n_samples, 15, widths=(20, 59, 40), separation=0.6, random_state=0)
+        adam = partial(vf.SDSNE.as_published, 15, n_neighbors=7, learning_rate=1e-6, max_iter=20)
+        yield fits(f"SDSNE adam, {n_samples:,} samples, 20 steps", adam, data)
+    points = make_planted(200_000, 20, widths=(64,), random_state=0)["view1"]
+    yield (
+        "Exact neighbours, 200,000 × 64, k = 20",
+        lambda device: np.sort(nearest_neighbors(points, 20, device=device).indices),
+        lambda a, b: f"{np.mean((a == b).all(axis=1)):.2%} of the lists equal",
+    )
+    data = make_planted(100_000, 20, widths=(64, 64, 64), separation=0.4, random_state=0)
+    whole = partial(vf.AutoCluster, 20, max_samples=100_000, neighbor_search="exact")
+    yield fits("AutoCluster, all of 100,000 samples, exact", whole, data)
+
+
+def main(device="cuda"):
+    name = torch.cuda.get_device_name(device) if device.startswith("cuda") else device
+    print(f"{name}, torch {torch.__version__}; {hardware()}\n")
+    # The first call on a device loads its libraries, which is no part of any fit.
+    for method in (vf.MAGIC, vf.SDSNE.as_published):
+        method(3, device=device).fit(make_planted(300, 3, random_state=0))
+
+    def row(title, work, agreement):
+        (fast, there), (slow, here) = timed(partial(work, device)), timed(partial(work, None))
+        return [title, slow, fast, slow / fast, agreement(here, there)]
+
+    print_table(["Seconds", "NumPy", device, "Ratio", "Agreement"], (row(*j) for j in jobs()), 2)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    main(*sys.argv[1:])

@@ -1,0 +1,55 @@
+"""Imports point down the layers of docs/architecture.md."""
+
+import ast
+from pathlib import Path
+
+import viewfuse
+
+ROOT = Path(viewfuse.__file__).parent
+LAYERS = [
+    {"__main__"},
+    {"cli"},
+    {"workflow"},
+    {"report", "datasets"},
+    {"io"},
+    {"auto", "baseline"},
+    {"anchor", "graph"},
+    {"base", "metrics"},
+    {"scaling"},
+    {"core"},
+    {"views"},
+    {"blocks"},
+    {"__init__"},
+    {"methods", "progress"},
+    {"errors"},
+]
+DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
+
+
+def imported_parts(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        else:
+            continue
+        parts = (name.split(".")[1] for name in names if name.startswith("viewfuse."))
+        yield from (part if part in DEPTH else "__init__" for part in parts)
+
+
+def imports():
+    for path in ROOT.rglob("*.py"):
+        # The package's front door names everything, for type checkers only.
+        if path != ROOT / "__init__.py":
+            part = path.relative_to(ROOT).parts[0].removesuffix(".py")
+            yield from ((path, part, other) for other in imported_parts(path) if other != part)
+
+
+def test_imports_point_down():
+    assert [f"{p} imports {b}" for p, a, b in imports() if DEPTH[b] <= DEPTH[a]] == []
+
+
+def test_readers_and_reports_import_no_method():
+    methods = {"auto", "baseline", "anchor", "graph"}
+    assert [p for p, a, b in imports() if a in ("io", "report") and b in methods] == []
