@@ -8,6 +8,13 @@ from support import planted
 from viewfuse.cli import main
 
 
+@pytest.fixture(autouse=True)
+def blank_reports(monkeypatch):
+    """Drawing takes longer than these fits. tests/report/ runs the commands with real reports."""
+    monkeypatch.setattr("viewfuse.report.page.report_page", lambda *_: "")
+    monkeypatch.setattr("viewfuse.report.comparison.comparison_page", lambda *_: "")
+
+
 @pytest.fixture
 def files(tmp_path, monkeypatch):
     """A working directory with rna.csv, protein.csv in another row order, and truth.csv."""

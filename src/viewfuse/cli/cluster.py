@@ -1,12 +1,13 @@
 """`viewfuse cluster`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
 from viewfuse.cli.flags import GUESS, Device, Files, Reading
 from viewfuse.cli.output import DEFAULT_OUTPUT, Output
-from viewfuse.cli.values import parse_n_clusters, parse_settings
+from viewfuse.cli.values import parse_n_clusters, parse_path, parse_settings
 from viewfuse.methods import METHODS
 
 DEFAULT_METHOD = next(iter(METHODS))
@@ -19,14 +20,15 @@ def cluster(
     as_published: Annotated[bool, Parameter(show_default=False)] = False,
     settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
     seed: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**63))] = 0,
+    metadata: Path | None = None,
     device: Device = None,
     output: Output = DEFAULT_OUTPUT,
     reading: Reading = GUESS,
 ) -> None:
     """Cluster the samples in your files.
 
-    Writes labels.csv, the embedding, summary.json and model.vf. Without -o they go to a new
-    folder, viewfuse-results. Example:
+    Writes report.html, labels.csv, the embedding, summary.json and model.vf. Without -o they go
+    to a new folder, viewfuse-results. Example:
 
         viewfuse cluster rna.csv methylation.csv -k 4 -o results
 
@@ -42,6 +44,9 @@ def cluster(
         A parameter of the method, as NAME=VALUE, NAME=A,B,C or NAME.VIEW=VALUE. Repeatable.
     seed
         Runs with the same seed give the same result.
+    metadata
+        A table of facts about the samples, such as batch or age. The report shows how the clusters
+        relate to each column. It never reaches the fit.
     """
     k, parameters = parse_n_clusters(n_clusters), parse_settings(settings or [])
 
@@ -52,4 +57,6 @@ def cluster(
         method, k, settings=parameters, as_published=as_published, seed=seed, device=device
     )
     source = reading.source(files)
-    output.deliver(lambda: run.cluster(model, source), source.files)
+    facts = None if metadata is None else parse_path(metadata)
+    inputs = [*source.files, *([] if facts is None else [facts])]
+    output.deliver(lambda: run.cluster(model, source, facts), inputs)

@@ -14,8 +14,10 @@ from viewfuse.io.plain import to_json
 SUMMARY = "summary.json"
 # Every name that a run may write. Nothing else is ever replaced or removed.
 FILE_NAMES = (
-    *("labels.csv", "embedding.csv", "embedding.npy", "model.vf", SUMMARY),
+    *("labels.csv", "embedding.csv", "embedding.npy", "model.vf", "report.html", SUMMARY),
     *("separation.csv", "agreement.csv", "markers.csv", "candidates.csv"),
+    *("comparison.csv", "comparison.md", "comparison.tex"),
+    *("runs.csv", "method_agreement.csv", "method_labels.csv"),
 )
 _FORMAT = "viewfuse-results"
 

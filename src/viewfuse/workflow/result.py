@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from viewfuse.blocks.stored import Stored, chunks_of
+from viewfuse.errors import warn
 from viewfuse.io.plain import write_csv
 from viewfuse.io.results import write_results
 from viewfuse.progress import stage
+from viewfuse.views import Views
 from viewfuse.workflow.models import save
 
 # Beyond this, writing text would take longer than many fits, and no spreadsheet would open it.
@@ -22,11 +25,13 @@ _TABLES = {"separation": "cluster", "agreement": "view", "markers": None, "candi
 
 @dataclass(frozen=True)
 class Result:
-    """The summary, the table of labels, and the model if this run fitted one."""
+    """The summary, the table of labels, and the model and its data if this run fitted one."""
 
     summary: dict[str, Any]
     labels: pd.DataFrame
     model: Any = None
+    data: Views | None = None
+    metadata: pd.DataFrame | None = None
 
     def write(self, directory: Path, *, overwrite: bool = False) -> dict[str, Any]:
         """Write every file or none, and return the summary as it was written."""
@@ -36,17 +41,60 @@ class Result:
         if self.model is not None:
             writers |= _embedding_writer(self.model) | _table_writers(self.model)
             writers["model.vf"] = partial(save, self.model)
+        summary = self.summary
+        if self.data is not None:
+            page = partial(_report_page, self.model, self.data, self.metadata, summary)
+            summary, writers = with_report(summary, writers, page)
         with stage("Writing the results"):
-            return write_results(directory, self.summary, writers, overwrite=overwrite)
+            return write_results(directory, summary, writers, overwrite=overwrite)
+
+
+def with_report(
+    summary: dict[str, Any], writers: dict[str, Callable[[Path], object]], draw: Callable[[], str]
+) -> tuple[dict[str, Any], dict[str, Callable[[Path], object]]]:
+    """Add report.html to the writers or, if `draw` fails, a warning to the summary.
+
+    Whatever goes wrong in a picture, it must not cost the results of a long fit.
+    """
+    try:
+        with stage("Drawing the report"):
+            page = draw()
+    except Exception as error:
+        fault = (
+            f"report.html could not be drawn ({type(error).__name__}: {error}). All other results "
+            "are complete."
+        )
+        warn(fault)
+        return summary | {"warnings": [*summary["warnings"], fault]}, writers
+    return summary, {"report.html": lambda path: path.write_text(page, "utf-8"), **writers}
+
+
+def _report_page(*parts: Any) -> str:
+    # Matplotlib takes half a second to load, which a run without files should not pay.
+    from viewfuse.report.page import report_page
+
+    return report_page(*parts)
 
 
 def _embedding_writer(model: Any) -> dict[str, Callable[[Path], object]]:
     embedding = model.embedding_
     if embedding.size > _MAX_CSV_CELLS:
-        return {"embedding.npy": lambda path: np.save(path, embedding)}
+        return {"embedding.npy": partial(_save_rows, embedding)}
+    embedding = np.asarray(embedding)
     table = pd.DataFrame(embedding, columns=[f"dim{i + 1}" for i in range(embedding.shape[1])])
     table.insert(0, "sample", model.sample_ids_)
     return {"embedding.csv": partial(write_csv, table)}
+
+
+def _save_rows(table: Any, path: Path) -> None:
+    if not isinstance(table, Stored):
+        np.save(path, table)
+        return
+    with path.open("wb") as file:
+        header = {"descr": table.dtype.str, "fortran_order": False, "shape": table.shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        for chunk in chunks_of(table):
+            chunk.tofile(file)
 
 
 def _table_writers(model: Any) -> dict[str, Callable[[Path], object]]:

@@ -14,6 +14,7 @@ import pandas as pd
 from viewfuse import metrics
 from viewfuse.errors import InputError, examples, warn
 from viewfuse.io import read
+from viewfuse.io.metadata import read_metadata
 from viewfuse.io.options import ReadOptions
 from viewfuse.progress import stage
 from viewfuse.views import Views
@@ -45,11 +46,16 @@ class Source:
             return self.reader(*self.paths, **self.options)
 
 
-def cluster(model: Any, source: Source) -> Result:
-    """Fit `model` on the source. Its labels, if it has any, serve only to score the result."""
+def cluster(model: Any, source: Source, metadata: Path | None = None) -> Result:
+    """Fit `model` on the source. Labels and `metadata` serve only to judge the result."""
     with recorded_warnings() as heard:
+        # A wildcard easily lists the metadata among the views.
+        if metadata and (paths := [p for p in source.paths if p.resolve() != metadata.resolve()]):
+            source = replace(source, paths=tuple(paths))
         data = source.read()
-        inputs = _checksums(source, data)
+        facts = None if metadata is None else _read_metadata(metadata, source, data)
+        inputs = input_checksums(source, data)
+        inputs += [item for item in checksums([metadata] if metadata else []) if item not in inputs]
         start = time.perf_counter()
         with stage(f"Clustering with {type(model).__name__}"):
             model.fit(data.with_labels(None))
@@ -66,7 +72,7 @@ def cluster(model: Any, source: Source) -> Result:
     }
     findings["no_structure"] = model.n_clusters == "auto" and model.n_clusters_ == 1
     summary = _summary("cluster", model, data, model.labels_, seconds, findings)
-    return Result(summary | _provenance(source, inputs, heard), labels, model)
+    return Result(summary | provenance(source, inputs, heard), labels, model, data, facts)
 
 
 def predict(
@@ -104,7 +110,7 @@ def predict(
                 f"The fit gave {_flags(by_view)} by view name, which does not cover "
                 f"{examples(renamed)}. If these need it too, give it again."
             )
-        inputs = checksums([model_path]) + _checksums(source, data)
+        inputs = checksums([model_path]) + input_checksums(source, data)
         start = time.perf_counter()
         with stage("Assigning the samples"):
             clusters = model.predict(data.with_labels(None))
@@ -113,7 +119,18 @@ def predict(
         data.notes.append(f"The files were read with the fit's {_flags(reused)}.")
     summary = _summary("predict", model, data, clusters, seconds, {})
     labels = pd.DataFrame({"sample": data.sample_ids, "cluster": clusters})
-    return Result(summary | _provenance(source, inputs, heard), labels)
+    return Result(summary | provenance(source, inputs, heard), labels)
+
+
+def _read_metadata(path: Path, source: Source, data: Views) -> pd.DataFrame:
+    sources = {view.name: Path(view.source).resolve() for view in data.views if view.source}
+    if own := [name for name, file in sources.items() if file == path.resolve()]:
+        raise InputError(
+            f"{path} is the metadata, but was also read as the view {own[0]!r}, so it would shape "
+            "the clusters that it is to check. Name the files of the views, not their folder."
+        )
+    options = {name: value for name, value in source.options.items() if name in _REUSED}
+    return read_metadata(path, data, **options)
 
 
 def _fit_options(model: Any, source: Source) -> dict[str, Any]:
@@ -175,7 +192,8 @@ def _summary(
     }
 
 
-def _provenance(source: Source, inputs: list[dict[str, Any]], heard: list[str]) -> dict[str, Any]:
+def provenance(source: Source, inputs: list[dict[str, Any]], heard: list[str]) -> dict[str, Any]:
+    """The part of a summary that says where a result came from."""
     return {
         "paths": [str(path) for path in source.paths],
         "read_options": source.options,
@@ -185,7 +203,8 @@ def _provenance(source: Source, inputs: list[dict[str, Any]], heard: list[str]) 
     }
 
 
-def _checksums(source: Source, data: Views) -> list[dict[str, Any]]:
+def input_checksums(source: Source, data: Views) -> list[dict[str, Any]]:
+    """The checksum of every file that was read."""
     with stage("Checksumming the input"):
         return checksums([*source.files, *(Path(v.source) for v in data.views if v.source)])
 

@@ -1,0 +1,30 @@
+"""A page that explains a clustering, and its plots as functions of Matplotlib axes.
+
+Every plot takes the axes to draw on as `ax`, opens a pyplot figure without them, and returns them.
+"""
+
+from viewfuse.report.comparison import plot_comparison
+from viewfuse.report.maps import plot_map
+from viewfuse.report.markers import plot_markers
+from viewfuse.report.metadata import plot_metadata
+from viewfuse.report.page import write_report
+from viewfuse.report.plots import (
+    plot_candidates,
+    plot_clusters,
+    plot_convergence,
+    plot_missing,
+    plot_views,
+)
+
+__all__ = [
+    "plot_candidates",
+    "plot_clusters",
+    "plot_comparison",
+    "plot_convergence",
+    "plot_map",
+    "plot_markers",
+    "plot_metadata",
+    "plot_missing",
+    "plot_views",
+    "write_report",
+]

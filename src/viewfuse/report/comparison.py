@@ -1,0 +1,126 @@
+"""The report on a comparison of methods."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from viewfuse.errors import InputError
+from viewfuse.report.html import WIDTH, render, svg
+from viewfuse.report.style import COLORS, INK, LITERAL, axes, heat_map, name_rows, short
+from viewfuse.report.words import counted, listed
+
+_MEASURES = {
+    "accuracy": "Accuracy against the labels",
+    "ari": "ARI against the labels",
+    "silhouette": "Silhouette",
+    "neighbor_agreement": "Neighbours in the same cluster",
+    "seconds": "Seconds (lower is better)",
+    "peak_mb": "Peak memory, MB (lower is better)",
+}
+# Adjusted Rand indices above which two partitions are much the same, and below which they differ.
+_SAME, _DIFFERENT = 0.8, 0.5
+
+
+def plot_comparison(comparison: Any, measure: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """One measure for each method: its mean and standard deviation over the seeds.
+
+    Parameters
+    ----------
+    comparison : the result of `viewfuse.compare`
+    measure : str, optional
+        A column of its `table`. By default accuracy if there were labels, else the silhouette.
+    ax : Axes, optional
+    """
+    table = comparison.table
+    measure = measure or ("accuracy" if "accuracy" in table else "silhouette")
+    numbers = [name for name in table.select_dtypes("number") if not name.endswith("_std")]
+    if measure not in numbers:
+        raise InputError(f"There is no measure {measure!r}. Choose from: {', '.join(numbers)}.")
+    ax, spread = axes(ax), table.get(f"{measure}_std", 0 * table[measure]).fillna(0)
+    means = table[measure].fillna(0)
+    ax.barh(range(len(table)), means, 0.6, xerr=spread, color=COLORS[0], ecolor=INK)
+    for row, (mean, end) in enumerate(zip(table[measure], means + spread, strict=True)):
+        text = "no result" if np.isnan(mean) else f"{mean:,.{0 if mean >= 100 else 2}f}"
+        ax.annotate(text, (max(end, 0), row), (4, 0), textcoords="offset points", va="center")
+    name_rows(ax, table.index)
+    ax.margins(x=0.15)
+    ax.set_title(_MEASURES.get(measure, measure), loc="left", weight="bold")
+    return ax
+
+
+def comparison_page(comparison: Any) -> str:
+    """The text of a self-contained page on the result of `viewfuse.compare`."""
+    table, run, agreement = comparison.table, comparison.summary, comparison.agreement
+    done = table[table["n_runs"] > 0]
+    answer = {"What was compared": comparison.describe()}
+    if len(done) > 1:
+        answer["Which did best"] = _best(done)
+        answer["Do they agree"] = _agreement(agreement)
+    measures = [name for name in _MEASURES if name in done and done[name].notna().any()]
+    height, side = 0.7 + 0.25 * len(table), min(WIDTH, 3.2 + 0.45 * len(done))
+    return render(
+        "comparison.html",
+        headline=f"{counted(len(table), 'method')} on {counted(run['n_samples'], 'sample')}",
+        answer=answer,
+        cautions=_cautions(table, [text for text in run["warnings"] if text not in run["notes"]]),
+        notes=run["notes"],
+        table=comparison.formatted().reset_index(),
+        figures=[
+            svg(lambda ax, x=x: plot_comparison(comparison, x, ax=ax), height, WIDTH / 2)
+            for x in measures
+        ],
+        agreement=len(done) > 1 and svg(partial(_draw_agreement, agreement), 0.7 * side, side),
+        run=run,
+    )
+
+
+def _draw_agreement(agreement: pd.DataFrame, ax: Axes) -> None:
+    heat_map(ax, agreement, "Adjusted Rand index")
+    names = [short(name) for name in agreement.columns]
+    ax.set_xticks(range(len(names)), names, rotation=40, ha="right", **LITERAL)
+
+
+def _best(done: pd.DataFrame) -> str:
+    measure = "accuracy" if "accuracy" in done else "silhouette"
+    means, spread = done[measure].dropna(), done[f"{measure}_std"].fillna(0)
+    fastest = f"{done['seconds'].idxmin()} was the fastest."
+    if means.empty:
+        return fastest
+    best = means.idxmax()
+    close = (means[best] - means <= (spread[best] + spread[means.index]).clip(lower=0.005)).drop(
+        best
+    )
+    tie = f", but {listed(close.index[close])} came too close to call" if close.any() else ""
+    if measure == "accuracy":
+        return f"{best} matches the known labels best ({means[best]:.1%} right){tie}. {fastest}"
+    return (
+        f"Without labels none can be called right. {best} has the most compact clusters "
+        f"(silhouette {means[best]:.2f}){tie}. That measure favours round clusters. {fastest}"
+    )
+
+
+def _agreement(agreement: pd.DataFrame) -> str:
+    pairs = agreement.to_numpy(dtype=float)[np.triu_indices(len(agreement), 1)]
+    low, high = f"{pairs.min():.2f}", f"{pairs.max():.2f}"
+    scores = (
+        f"ARI {low if low == high else f'from {low} to {high}'}; 1 is identical and 0 is chance"
+    )
+    if pairs.min() >= _SAME:
+        return f"Yes. All find much the same clusters ({scores})."
+    if np.median(pairs) >= _DIFFERENT:
+        return f"In part ({scores}). Trust the groups that recur between methods."
+    return f"No. The clusters depend on the method ({scores}), so read any one of them with care."
+
+
+def _cautions(table: pd.DataFrame, warnings: list[str]) -> list[str]:
+    found = [
+        f"{method} did not finish ({row['status']}): {row['message']}"
+        for method, row in table[table["status"] != "ok"].iterrows()
+        if not any(row["message"] in text for text in warnings)
+    ]
+    if len(unsteady := table.index[table["stability"] < _SAME]):
+        found.append(f"The clusters of {listed(unsteady)} change with the seed.")
+    return found + warnings

@@ -1,0 +1,61 @@
+"""What the report asks of a fitted model, which it knows only by its public attributes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from viewfuse.errors import InputError
+from viewfuse.views import Views, as_views
+
+# The usual reading of a cluster's mean Jaccard overlap with its best match in a resample.
+STABLE, DISSOLVED = 0.8, 0.6
+
+
+def cluster_sizes(model: Any) -> np.ndarray:
+    check_is_fitted(model, "view_weights_")
+    return np.bincount(model.labels_)
+
+
+def finding(model: Any, name: str) -> Any:
+    """A fitted attribute that not every method has, or None if it is absent or says nothing."""
+    check_is_fitted(model, "view_weights_")
+    value = getattr(model, name, None)
+    return None if value is None or np.all(pd.isna(value)) else value
+
+
+def required(model: Any, name: str, way_out: str = "AutoCluster computes it.") -> Any:
+    """A fitted attribute without which a plot cannot be drawn."""
+    if (value := finding(model, name)) is None:
+        raise InputError(f"This {type(model).__name__} has no {name} to plot. {way_out}")
+    return value
+
+
+def fitted_views(model: Any, X: Any) -> Views:
+    """`X` as `Views`, once it is sure that its rows are those that the model labelled."""
+    check_is_fitted(model, "view_weights_")
+    data = as_views(X, model.views)
+    same = data.sample_ids is model.sample_ids_ or np.array_equal(
+        data.sample_ids, model.sample_ids_
+    )
+    if not same or data.names != list(model.view_names_):
+        raise InputError(
+            f"The model was fitted on {len(model.labels_):,} samples in the views "
+            f"{', '.join(model.view_names_)}, which are not those of {data!r}. Give the data of "
+            "the fit, in the same order."
+        )
+    return data
+
+
+def views_by_cluster(model: Any) -> tuple[pd.DataFrame, str] | None:
+    """What each view (row) does for each cluster (column), and the name of that measure."""
+    if len(cluster_sizes(model)) < 2:
+        return None
+    if (separation := finding(model, "separation_")) is not None:
+        return separation.T, "Separation by this view alone (0 is chance, 1 is complete)"
+    if (weights := finding(model, "sample_view_weights_")) is not None:
+        table = pd.DataFrame(weights).groupby(model.labels_).mean()
+        if table.shape[1] == len(model.view_names_):
+            return table.set_axis(model.view_names_, axis=1).T, "Mean weight in the cluster"
+    return None

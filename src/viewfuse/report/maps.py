@@ -1,0 +1,112 @@
+"""The 2-D maps of the samples: fused, and by one view alone."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+from viewfuse.core.components import principal_components
+from viewfuse.core.graphs import inverse, smooth
+from viewfuse.errors import InputError
+from viewfuse.report.fitted import cluster_sizes, fitted_views
+from viewfuse.report.layout import lay_out
+from viewfuse.report.sample import Sample, choose_rows
+from viewfuse.report.style import INK, LITERAL, SHAPES, axes, cluster_colors, cluster_shapes, short
+
+_COMPONENTS = 30
+# Among fewer of its nodes than this share, a graph keeps too few links to be laid out.
+_MIN_SHARE_OF_NODES = 0.5
+
+
+def plot_map(
+    model: Any, data: Any = None, *, view: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """A 2-D map of at most 5,000 samples, coloured and numbered by cluster.
+
+    Near points are similar samples; long distances and the axes mean nothing.
+
+    Parameters
+    ----------
+    model : a fitted viewfuse estimator
+    data : what the model was fitted on, needed with `view`
+    view : str, optional
+        Map this view alone. By default the map is of the model's fused `embedding_`.
+    ax : Axes, optional
+    """
+    n_clusters = len(cluster_sizes(model))
+    if data is None:
+        if view is not None:
+            raise InputError("The map of a view needs the data: plot_map(model, data, view=...).")
+        rows = choose_rows(model.labels_)
+    else:
+        sample = Sample(model, fitted_views(model, data))
+        rows = sample.rows
+    if view is not None and view not in model.view_names_:
+        raise InputError(f"There is no view {view!r}. Choose from: {', '.join(model.view_names_)}.")
+    xy = fused_map(model, rows) if view is None else view_map(sample, view)
+    if xy is None:
+        raise InputError(
+            f"View {view!r} has no map: it took no part in the fit, too few samples have it, or "
+            "it is a graph too large to draw. Choose another view."
+        )
+
+    ax, labels = axes(ax), model.labels_[rows]
+    colors = np.array(cluster_colors(n_clusters))[labels]
+    shapes = cluster_shapes(labels)
+    size = np.clip(12_000 / len(rows), 3, 30)
+    for shape in np.unique(shapes):
+        own = shapes == shape
+        ax.scatter(*xy[own].T, s=size, c=colors[own], marker=SHAPES[shape], linewidths=0)
+    halo = [withStroke(linewidth=2.5, foreground="white")]
+    for cluster, (x, y) in centers(xy, labels).items():
+        look: dict[str, Any] = {"size": 11 if n_clusters <= 30 else 7, "weight": "bold"}
+        ax.text(x, y, str(cluster), ha="center", va="center", c=INK, path_effects=halo, **look)
+    ax.set_title("All views, fused" if view is None else short(view), **LITERAL)
+    ax.set(aspect="equal", xticks=[], yticks=[], xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
+    ax.spines[:].set_visible(False)
+    return ax
+
+
+def fused_map(model: Any, rows: np.ndarray) -> np.ndarray:
+    return lay_out(np.asarray(model.embedding_[rows], dtype=float))
+
+
+def view_map(sample: Sample, name: str) -> np.ndarray | None:
+    """The sampled rows by one view, with NaN for those that lack it. None if it has no map."""
+    view, rng = sample.views[name], np.random.default_rng(0)
+    if name in sample.scaled:
+        matrix = sample.scaled[name][0]
+        scores = matrix.dot(principal_components(matrix, _COMPONENTS, rng=rng).axes)
+        unit_rows = matrix.is_sparse
+    elif view.kind == "graph" and view.n_features == len(sample.whole) and view.observed.sum() > 2:
+        if sparse.issparse(view.values) and len(sample.rows) < _MIN_SHARE_OF_NODES * len(
+            sample.whole
+        ):
+            return None
+        links = sparse.csr_array(view.values[:, sample.rows])
+        links.data = np.nan_to_num(links.data).clip(0)
+        # Noise that has spread along the links is alike in nodes that are close in the graph.
+        scores = smooth(rng.normal(size=(len(sample.rows), 2 * _COMPONENTS)), links + links.T, 6)
+        scores, unit_rows = scores - scores.mean(axis=0), True
+    else:
+        return None
+    scores = scores[view.observed]
+    if unit_rows:
+        scores = scores * inverse(np.linalg.norm(scores, axis=1, keepdims=True))
+    xy = np.full((len(sample.rows), 2), np.nan)
+    xy[view.observed] = lay_out(scores)
+    return xy
+
+
+def centers(xy: np.ndarray, labels: np.ndarray) -> dict[int, list[float]]:
+    """Where to write each cluster's number: on its most central point, never between two parts."""
+    shown, found = ~np.isnan(xy[:, 0]), {}
+    for cluster, part in pd.DataFrame(xy[shown]).groupby(labels[shown]):
+        points = part.to_numpy()[:: 1 + len(part) // 300]
+        central = np.sqrt(cdist(points, points)).sum(axis=1).argmin()
+        found[int(cluster)] = points[central].round(3).tolist()
+    return found

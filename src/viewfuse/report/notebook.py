@@ -1,0 +1,19 @@
+"""The summary that a fitted model shows in a notebook."""
+
+from typing import Any
+
+from viewfuse.report import words
+from viewfuse.report.html import render
+from viewfuse.report.tables import cluster_rows
+
+
+def summary_html(model: Any) -> str:
+    """A fragment without scripts or colours of its own, so that it suits any notebook's theme."""
+    return render(
+        "notebook.html",
+        method=type(model).__name__,
+        headline=words.headline(model),
+        answer=words.answer(model),
+        cautions=words.cautions(model),
+        clusters=cluster_rows(model),
+    )

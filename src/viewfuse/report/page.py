@@ -1,0 +1,201 @@
+"""The report on one fitted model: gather each section's content, and fill the template."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+
+from viewfuse.errors import InputError
+from viewfuse.report import maps, plots, record, words
+from viewfuse.report.fitted import cluster_sizes, finding, fitted_views, views_by_cluster
+from viewfuse.report.html import WIDTH, render, svg
+from viewfuse.report.markers import MAX_FEATURES, draw_markers, marker_tables
+from viewfuse.report.metadata import Relation, draw_relation, relations, value_name
+from viewfuse.report.sample import Sample
+from viewfuse.report.style import COLORS, GLYPHS, short
+from viewfuse.report.tables import cluster_rows, lacking_rows
+from viewfuse.views import Views
+
+# Views and columns beyond these numbers are in the tables, but get no picture of their own.
+_MAX_VIEWS, _MAX_MARKED_VIEWS, _MAX_COLUMNS, _MAX_COLORINGS = 8, 4, 6, 20
+# Up to this many clusters, charts fit side by side.
+_FEW = 12
+
+
+def write_report(
+    model: Any, data: Any, path: str | os.PathLike[str], *, metadata: pd.DataFrame | None = None
+) -> None:
+    """Write one self-contained HTML page that explains a clustering. It replaces `path`.
+
+    Parameters
+    ----------
+    model : a fitted viewfuse estimator
+    data : what the model was fitted on
+        At most 5,000 of its rows are read. If it has labels, the clusters are compared with them.
+    path : str or path
+    metadata : DataFrame, optional
+        Facts about the samples, such as batch or age, to compare with the clusters. Rows are
+        matched by the index if the samples have IDs, and otherwise by position.
+    """
+    if metadata is not None and not isinstance(metadata, pd.DataFrame):
+        raise InputError(
+            f"metadata must be a data frame, not a {type(metadata).__name__}. Open a file with "
+            "pandas.read_csv(path, index_col=0)."
+        )
+    page = report_page(model, fitted_views(model, data), metadata)
+    Path(path).write_text(page, encoding="utf-8")
+
+
+def report_page(
+    model: Any,
+    data: Views,
+    metadata: pd.DataFrame | None = None,
+    run: Mapping[str, Any] | None = None,
+) -> str:
+    """The page's text. `run` is the summary of a command, with its scores, warnings and files."""
+    run, sample, sizes = run or {}, Sample(model, data), cluster_sizes(model)
+    known = None
+    related = [] if metadata is None else relations(model, metadata)
+    if data.labels is not None and not pd.isna(data.labels).all():
+        classes = pd.DataFrame({words.KNOWN_LABELS: pd.Series(data.labels, dtype=object)})
+        (known,) = relations(model, classes)
+        related.insert(0, known)
+    markers, gaps = marker_tables(sample), sample.missing_shares()
+    gaps = gaps[gaps.max(axis=1) > 0]
+
+    answer = words.answer(model)
+    if len(sizes) > 1 and related:
+        answer["What they match"] = words.what_they_match(related)
+    cautions = words.batch_cautions(related) + words.cautions(model)
+    cautions += words.gap_cautions(gaps, sizes)
+    cautions += [text for text in run.get("warnings", []) if text not in data.notes]
+    return render(
+        "report.html",
+        model=model,
+        method=type(model).__name__,
+        headline=words.headline(model),
+        answer=answer,
+        cautions=cautions,
+        notes=data.notes,
+        maps=_maps(sample, related),
+        clusters=cluster_rows(model, markers, known),
+        figures=_figures(model, gaps),
+        markers=_marker_figures(markers, len(sizes)),
+        lacking=lacking_rows(data),
+        related=related if len(sizes) > 1 else [],
+        related_figures=_relation_figures(model, related),
+        stopped_early=words.stopped_early(model),
+        paragraph=record.methods_paragraph(model, data),
+        call=record.python_call(model),
+        choices=record.choices(model),
+        run=run,
+    )
+
+
+def _figures(model: Any, gaps: pd.DataFrame) -> dict[str, Any]:
+    """The figures that this method has the findings for."""
+    n_clusters, n_views = len(cluster_sizes(model)), len(model.view_names_)
+    figures: dict[str, Any] = {}
+    if n_clusters > 1:
+        shown = ["size"]
+        shown += [x for x in ("stability", "confidence") if finding(model, f"{x}_") is not None]
+        size = (2.1, WIDTH / 3) if n_clusters <= _FEW else (1.7, WIDTH)
+        figures["clusters"] = [
+            svg(lambda ax, x=x: plots.plot_clusters(model, x, ax=ax), *size) for x in shown
+        ]
+    if finding(model, "candidates_") is not None:
+        figures["candidates"] = svg(lambda ax: plots.plot_candidates(model, ax=ax), 2)
+    if n_views > 1:
+        height = 0.8 + 0.28 * n_views
+        figures["views"] = svg(lambda ax: plots.plot_views(model, ax=ax), height - 0.2, 6)
+        if views_by_cluster(model) is not None:
+            figures["views_by_cluster"] = svg(
+                lambda ax: plots.plot_views(model, by_cluster=True, ax=ax),
+                height,
+                _width(n_clusters),
+            )
+    if len(gaps):
+        draw = partial(plots.draw_missing, shares=gaps)
+        figures["missing"] = svg(draw, 0.8 + 0.28 * len(gaps), _width(n_clusters))
+    history = finding(model, "objective_history_")
+    if history is not None and len(history) > 1:
+        figures["convergence"] = svg(lambda ax: plots.plot_convergence(model, ax=ax), 2.2, 6)
+    return figures
+
+
+def _width(n_clusters: int) -> float:
+    return min(WIDTH, max(6, 2 + 0.45 * n_clusters))
+
+
+def _marker_figures(markers: Mapping[str, pd.DataFrame], n_clusters: int) -> dict[str, Markup]:
+    width = WIDTH / 2 if n_clusters <= _FEW else WIDTH
+    return {
+        view: svg(
+            partial(draw_markers, table=table), 0.8 + 0.15 * min(len(table), MAX_FEATURES), width
+        )
+        for view, table in list(markers.items())[:_MAX_MARKED_VIEWS]
+    }
+
+
+def _relation_figures(model: Any, related: Sequence[Relation]) -> list[Markup]:
+    """The columns that go with the clusters, and those in which a batch effect would show."""
+    n_clusters, figures = len(cluster_sizes(model)), []
+    measured = [r for r in related if not np.isnan(r.strength)]
+    telling = [r for r in measured if r.verdict != "no evidence" or r.is_technical] or measured[:2]
+    for relation in telling[:_MAX_COLUMNS]:
+        n_values = 5 if relation.is_number else relation.values.nunique()
+        height = min(5.5, 0.9 + 0.22 * max(n_values, 3))
+        draw = partial(draw_relation, model=model, relation=relation)
+        figures.append(svg(draw, height, WIDTH / 2 if n_clusters <= 8 else WIDTH))
+    return figures
+
+
+def _maps(sample: Sample, related: Sequence[Relation]) -> dict[str, Any]:
+    """What the page's script needs to draw the maps."""
+    model, rows = sample.model, sample.rows
+    places = [("All views, fused", maps.fused_map(model, rows))]
+    for v in np.argsort(-model.view_weights_, kind="stable") if len(sample.views) > 1 else []:
+        name = model.view_names_[v]
+        if len(places) <= _MAX_VIEWS and (xy := maps.view_map(sample, name)) is not None:
+            places.append((f"{short(name)} alone", xy))
+    colorings = [
+        _coloring(r.name, r.values.iloc[rows], r.is_number)
+        for r in related[:_MAX_COLORINGS]
+        if r.is_number or not np.isnan(r.strength)
+    ]
+    if model.n_clusters_ > 1 and (confidence := finding(model, "confidence_")) is not None:
+        colorings.insert(0, _coloring("confidence", pd.Series(confidence[rows]).round(2), True))
+    prefix = "" if sample.whole.has_ids else "row "
+    return {
+        "ids": [prefix + short(name, 120) for name in sample.whole.sample_ids[rows]],
+        "clusters": sample.labels.tolist(),
+        "colors": COLORS,
+        "shapes": list(GLYPHS),
+        "colorings": colorings,
+        "panels": [
+            {
+                "title": title,
+                # Thousandths of the side, with -1 for a sample that lacks the view.
+                "xy": np.nan_to_num(1000 * xy, nan=-1).round().astype(int).T.tolist(),
+                "centers": maps.centers(xy, sample.labels),
+            }
+            for title, xy in places
+        ],
+    }
+
+
+def _coloring(name: str, values: pd.Series, is_number: bool) -> dict[str, Any]:
+    if is_number:
+        numbers = [None if np.isnan(x) else float(f"{x:.6g}") for x in values]
+        return {"name": short(name), "values": numbers}
+    codes, names = pd.factorize(values, sort=values.dtype.kind != "O")
+    return {
+        "name": short(name),
+        "values": [None if code < 0 else code for code in codes.tolist()],
+        "categories": [short(value_name(value)) for value in names],
+    }

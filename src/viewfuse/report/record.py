@@ -1,0 +1,76 @@
+"""A paragraph for a paper's methods section, and the settings that repeat the fit."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from viewfuse import __version__
+from viewfuse.report.fitted import finding
+from viewfuse.report.words import counted, listed
+from viewfuse.views import Views
+
+_SCALING = {
+    "none": "unscaled",
+    "zscore": "standardised",
+    "minmax": "each scaled by its range",
+    "unit": "each sample scaled to unit length",
+    "standard": "standardised",
+    "sqrt": "square-rooted and standardised",
+    "center": "centred",
+    "hellinger": "square-rooted and Pareto-scaled",
+    "log": "depth-normalised, log-transformed and Pareto-scaled",
+    "tfidf": "depth-normalised, log-transformed and weighted by inverse frequency",
+}
+
+
+def methods_paragraph(model: Any, data: Views) -> str:
+    recipes, views = getattr(model, "scaling_", {}), []
+    for view, weight in zip(data.views, model.view_weights_, strict=True):
+        facts = ["a graph" if view.kind == "graph" else counted(view.n_features, "feature")]
+        if view.kind != "graph" and recipes.get(view.name) in _SCALING:
+            facts[0] += f", {_SCALING[recipes[view.name]]}"
+        if lacking := int(np.sum(~view.observed)):
+            facts.append(f"absent for {counted(lacking, 'sample')}")
+        views.append(f"{view.name} ({'; '.join(facts)}; weight {weight:.2f})")
+    seed = model.random_state
+    seeded = f"random seed {seed}" if isinstance(seed, int | np.integer) else "no fixed seed"
+    how = "chosen from the data" if model.n_clusters == "auto" else "set beforehand"
+    sentences = [
+        f"We clustered {counted(len(data), 'sample')} with {type(model).__name__} (viewfuse "
+        f"{__version__}, {seeded}), using {counted(len(views), 'view')}: "
+        f"{listed(views, len(views))}.",
+        f"The number of clusters was {how}, and the fit gave {model.n_clusters_:,}.",
+        "No labels or metadata were used in the fit.",
+    ]
+    if (stability := finding(model, "stability_")) is not None and model.n_clusters_ > 1:
+        sentences.append(
+            "Cluster stability, the mean Jaccard overlap with the best match when the fused graph "
+            f"of a random subsample is cut anew, ranged from {np.nanmin(stability):.2f} to "
+            f"{np.nanmax(stability):.2f}."
+        )
+    return " ".join(sentences)
+
+
+def python_call(model: Any) -> str:
+    """The estimator with every parameter spelled out."""
+    lines = [f"    {name}={_plain(value)!r}," for name, value in model.get_params().items()]
+    return "\n".join([f"viewfuse.{type(model).__name__}(", *lines, ")"])
+
+
+def choices(model: Any) -> dict[str, str]:
+    """What the method settled for itself, by the parameter that overrides it."""
+    made = getattr(model, "choices_", None) or {
+        name: getattr(model, f"{name}_")
+        for name, value in model.get_params().items()
+        if isinstance(value, str) and value == "auto" and hasattr(model, f"{name}_")
+    }
+    return {name: repr(_plain(value)) for name, value in made.items()}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

@@ -1,0 +1,95 @@
+"""The few thousand rows that the report reads, however large the views are."""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from viewfuse.core.scaled import ScaledMatrix
+from viewfuse.errors import DataWarning
+from viewfuse.scaling import fit_scaler
+from viewfuse.views import View, Views
+
+MAX_ROWS, _MIN_ROWS = 5000, 500
+_MAX_DENSE_CELLS = 40_000_000
+# Each cluster keeps this many rows if there is room, so that a rare one is still seen.
+_ROWS_PER_CLUSTER = 25
+
+
+def choose_rows(labels: np.ndarray, limit: int = MAX_ROWS) -> np.ndarray:
+    """At most `limit` rows in rising order: some of every cluster, and the rest at random."""
+    if len(labels) <= limit:
+        return np.arange(len(labels))
+    order = np.random.default_rng(0).permutation(len(labels))
+    place = pd.Series(order).groupby(labels[order]).cumcount().to_numpy()
+    assured = place < max(1, min(_ROWS_PER_CLUSTER, limit // (2 * (labels.max() + 1))))
+    return np.sort(np.concatenate([order[assured], order[~assured]])[:limit])
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some rows of the data that a model was fitted on. They are read when first needed."""
+
+    model: Any
+    whole: Views
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        width = sum(v.n_features for v in self.whole.views if not sparse.issparse(v.values))
+        limit = max(_MIN_ROWS, _MAX_DENSE_CELLS // max(width, 1))
+        return choose_rows(self.model.labels_, min(limit, MAX_ROWS))
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return self.model.labels_[self.rows]
+
+    @cached_property
+    def views(self) -> dict[str, View]:
+        return {view.name: view for view in self.whole[self.rows].views}
+
+    @cached_property
+    def scaled(self) -> dict[str, tuple[ScaledMatrix, np.ndarray]]:
+        """Each view that took part and is not a graph, scaled by its kind, and its columns."""
+        weights = dict(zip(self.model.view_names_, self.model.view_weights_, strict=True))
+        recipes = getattr(self.model, "scaling_", {})
+        return {
+            name: _scale(view, recipes.get(name, "auto"))
+            for name, view in self.views.items()
+            if (weights[name] > 0 or name in recipes)
+            and view.kind != "graph"
+            and view.observed.sum() > 2
+        }
+
+    def missing_shares(self) -> pd.DataFrame:
+        """Views by clusters: the share of values that are missing, as whole rows or as cells."""
+        labels, shares = self.model.labels_, {}
+        sizes = np.bincount(labels)
+        for whole in self.whole.views:
+            view = self.views[whole.name]
+            values: Any = view.values
+            if sparse.issparse(values):
+                owners = np.repeat(self.labels, np.diff(values.indptr))
+                gaps = np.bincount(owners, np.isnan(values.data), len(sizes))
+            else:
+                in_row = np.isnan(values).sum(axis=1) * view.observed
+                gaps = np.bincount(self.labels, in_row, len(sizes))
+            cells = np.bincount(self.labels, view.observed, len(sizes)) * view.n_features
+            present = np.bincount(labels, whole.observed) / np.maximum(sizes, 1)
+            shares[view.name] = 1 - present * (1 - gaps / np.maximum(cells, 1))
+        return pd.DataFrame(shares).T
+
+
+def _scale(view: View, recipe: str) -> tuple[ScaledMatrix, np.ndarray]:
+    columns = np.arange(view.n_features)
+    values: Any = view.values
+    if sparse.issparse(values) and values.nnz:
+        # Most columns of a very wide view are empty in a sample of its rows.
+        columns = np.flatnonzero(np.bincount(values.indices))
+        view = replace(view, values=values[:, columns], feature_names=None)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)  # the fit has given them, for all rows
+        return fit_scaler(view, recipe)[1], columns

@@ -1,0 +1,79 @@
+"""The page's tables: a row for each cluster, and who lacks which view."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from viewfuse.report.fitted import DISSOLVED, STABLE, cluster_sizes, finding
+from viewfuse.report.metadata import Relation, value_name
+from viewfuse.report.style import GLYPHS, cluster_colors, cluster_shapes, short
+from viewfuse.report.words import listed
+from viewfuse.views import Views
+
+_MAX_MARKERS, _MAX_PATTERNS, _MAX_IDS = 4, 20, 30
+
+
+def cluster_rows(
+    model: Any, markers: Mapping[str, pd.DataFrame] | None = None, known: Relation | None = None
+) -> list[dict[str, Any]]:
+    """Each cluster's facts. A key is there only if the method has that fact."""
+    sizes = cluster_sizes(model)
+    table = pd.DataFrame({"size": sizes, "share": sizes / sizes.sum()})
+    table["color"] = cluster_colors(len(sizes))
+    table["shape"] = [GLYPHS[shape] for shape in cluster_shapes(np.arange(len(sizes)))]
+    if len(sizes) > 1 and (stability := finding(model, "stability_")) is not None:
+        table["stability"] = stability
+        grades = [stability >= STABLE, stability >= DISSOLVED, stability < DISSOLVED]
+        table["grade"] = np.select(grades, ["stable", "shifts", "dissolves"], "")
+    if len(sizes) > 1 and (confidence := finding(model, "confidence_")) is not None:
+        table["confidence"] = pd.Series(confidence).groupby(model.labels_).median()
+    if markers:
+        table["markers"] = [_marks(markers, cluster) for cluster in table.index]
+    if known is not None:
+        by_cluster = known.values.groupby(model.labels_)
+        table["known"] = by_cluster.agg(_commonest)
+    return table.to_dict("records")
+
+
+def lacking_rows(data: Views) -> list[dict[str, Any]]:
+    """The commonest sets of views that samples lack, each with its count and first IDs."""
+    observed = data.observed
+    rows = np.flatnonzero(~observed.all(axis=1))
+    if not rows.size:
+        return []
+    groups = pd.DataFrame(observed[rows]).groupby(list(range(observed.shape[1]))).indices
+    found = []
+    for members in sorted(groups.values(), key=len, reverse=True)[:_MAX_PATTERNS]:
+        absent = np.flatnonzero(~observed[rows[members[0]]])
+        ids = [short(name, 60) for name in data.sample_ids[rows[members[:_MAX_IDS]]]]
+        found.append(
+            {
+                "views": listed(short(data.names[v]) for v in absent),
+                "count": len(members),
+                "ids": ", ".join(ids + ["…"] * (len(members) > _MAX_IDS)),
+            }
+        )
+    return found
+
+
+def _marks(markers: Mapping[str, pd.DataFrame], cluster: int) -> list[dict[str, Any]]:
+    """The strongest features, taken from the views in turn."""
+    found = []
+    for view, table in markers.items():
+        effects = table[cluster].dropna().droplevel("cluster")
+        effects = effects[effects.abs() >= 0.5]
+        order = np.argsort(-np.maximum(effects, -0.7 * effects).to_numpy())[:_MAX_MARKERS]
+        found += [
+            (rank, -abs(effect), {"view": view, "feature": feature, "effect": effect})
+            for rank, (feature, effect) in enumerate(effects.iloc[order].items())
+        ]
+    return [mark for *_, mark in sorted(found, key=lambda item: item[:2])[:_MAX_MARKERS]]
+
+
+def _commonest(values: pd.Series) -> str:
+    shares = values.value_counts(normalize=True)
+    if not shares.any():
+        return "–"
+    return f"{short(value_name(shares.index[0]))} ({shares.iloc[0]:.0%})"

@@ -1,0 +1,211 @@
+"""The answer in plain words: how many groups, how sure, which views, what to watch out for."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from viewfuse.report.fitted import DISSOLVED, STABLE, cluster_sizes, finding
+from viewfuse.report.metadata import Relation
+from viewfuse.report.style import short
+
+KNOWN_LABELS = "known labels"
+_TINY = 5
+# Another number of clusters is a rival if it has this share of the chosen one's evidence.
+_RIVAL = 0.7
+# Clusters differ in what they lack if their shares of missing values are this far apart.
+_UNEVEN_GAPS = 0.4
+_SETTLED = 1e-3
+
+
+def counted(number: int, noun: str) -> str:
+    """
+    >>> counted(1, "view"), counted(1200, "sample")
+    ('1 view', '1,200 samples')
+    """
+    return f"{number:,} {noun}{'s' * (int(number) != 1)}"
+
+
+def listed(items: Iterable[object], limit: int = 8) -> str:
+    """
+    >>> listed("ab"), listed("abcd", 2)
+    ('a and b', 'a, b and 2 more')
+    """
+    texts = [str(item) for item in items]
+    if len(texts) > limit + 1:
+        texts[limit:] = [f"{len(texts) - limit:,} more"]
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def headline(model: Any) -> str:
+    samples = counted(len(model.labels_), "sample")
+    if _found_nothing(model):
+        return f"No separate groups in {samples}"
+    return f"{counted(model.n_clusters_, 'group')} in {samples}"
+
+
+def answer(model: Any) -> dict[str, str]:
+    """Three questions, each with its answer."""
+    return {
+        "How many groups": _how_many(model),
+        "How sure": _how_sure(model),
+        "Which views mattered": _which_views(model),
+    }
+
+
+def cautions(model: Any) -> list[str]:
+    """What the model alone gives reason to doubt."""
+    sizes, found = cluster_sizes(model), []
+    stability = finding(model, "stability_")
+    if stability is not None and len(weak := np.flatnonzero(stability < DISSOLVED)):
+        found.append(
+            f"Do not build on {_clusters(weak)}: when part of the samples is clustered again, "
+            f"{'it dissolves' if len(weak) == 1 else 'they dissolve'}."
+        )
+    if len(sizes) > 1 and len(tiny := np.flatnonzero(sizes < _TINY)):
+        found.append(
+            f"There are fewer than {_TINY} samples in {_clusters(tiny)}. They may be outliers "
+            "rather than a group."
+        )
+    if len(sizes) > 1 and sizes.max() > 0.9 * sizes.sum():
+        share = sizes.max() / sizes.sum()
+        found.append(f"Cluster {sizes.argmax()} holds nearly all samples ({share:.1%}).")
+    if stopped_early(model):
+        found.append(
+            f"The fit was still improving at its limit of {counted(model.max_iter, 'iteration')}. "
+            "A larger max_iter may change the clusters."
+        )
+    return found
+
+
+def stopped_early(model: Any) -> bool:
+    """Whether the objective was still moving when the iterations ran out."""
+    history, limit = finding(model, "objective_history_"), getattr(model, "max_iter", None)
+    if history is None or not isinstance(limit, int) or getattr(model, "n_iter_", 0) < limit:
+        return False
+    return len(history) < 2 or abs(history[-1] - history[-2]) > _SETTLED * abs(history[-2])
+
+
+def gap_cautions(shares: pd.DataFrame, sizes: np.ndarray) -> list[str]:
+    """Views whose missing values go with the clusters. `shares` is views by clusters."""
+    shares = shares.loc[:, sizes >= _TINY]
+    return [
+        f"Cluster {row.idxmax()} lacks {row.max():.0%} of its values in {short(view)}, and cluster "
+        f"{row.idxmin()} only {row.min():.0%}. The clusters may partly reflect what was measured."
+        for view, row in shares.iterrows()
+        if row.max() - row.min() >= _UNEVEN_GAPS
+    ]
+
+
+def batch_cautions(related: Sequence[Relation]) -> list[str]:
+    return [
+        f"The clusters follow {short(r.name)} (strength {r.strength:.2f} of 1), which sounds "
+        "technical. This may be a batch effect: correct for it and cluster again."
+        for r in related
+        if r.is_technical and r.verdict in ("strong", "moderate")
+    ]
+
+
+def what_they_match(related: Sequence[Relation]) -> str:
+    """The metadata that go with the clusters."""
+    parts = [
+        f"{verdict}ly with {listed(names, 5)}"
+        for verdict in ("strong", "moderate", "weak")
+        if (names := [short(r.name) for r in related if r.verdict == verdict])
+    ]
+    if not parts:
+        return f"No link shows between the clusters and {listed(short(r.name) for r in related)}."
+    text = f"The clusters go {'; '.join(parts)}."
+    if any(r.verdict == "strong" and r.name != KNOWN_LABELS for r in related):
+        text += " If a strong link is to how the samples were handled, suspect a batch effect."
+    return text
+
+
+def _found_nothing(model: Any) -> bool:
+    return bool(model.n_clusters == "auto" and model.n_clusters_ == 1)
+
+
+def _clusters(numbers: np.ndarray) -> str:
+    return f"cluster{'s' * (len(numbers) > 1)} {listed(numbers)}"
+
+
+def _how_many(model: Any) -> str:
+    sizes, method = cluster_sizes(model), type(model).__name__
+    if _found_nothing(model):
+        return (
+            f"{method} found no evidence of separate groups, so all samples are in one cluster. "
+            "To split them anyway, give a number of clusters."
+        )
+    low, high = sizes[sizes > 0].min(), sizes.max()
+    spread = f"{low:,} to {high:,} samples" if low < high else counted(high, "sample")
+    found = f"{counted(model.n_clusters_, 'cluster')} of {spread}"
+    if model.n_clusters != "auto":
+        return (
+            f"{found}. You asked for {model.n_clusters:,}, so this run does not show that the data "
+            "holds that many."
+        )
+    text, table = (
+        f"{found}. {method} chose that number from the data",
+        finding(model, "candidates_"),
+    )
+    if table is None or len(table) < 2:
+        return f"{text}."
+    others = table[table["n_clusters"] != model.n_clusters_]
+    rivals = others["n_clusters"][others["score"] >= _RIVAL * table["score"].max()]
+    if len(rivals):
+        return f"{text}, but {listed(sorted(rivals[:3]))} would be nearly as well supported."
+    return f"{text}, and no other number comes close."
+
+
+def _how_sure(model: Any) -> str:
+    if model.n_clusters_ == 1:
+        return "With one cluster there is no split to test."
+    stability = finding(model, "stability_")
+    if stability is None:
+        return (
+            f"Not measured: this {type(model).__name__} run did not test whether its clusters "
+            "recur. AutoCluster does by default. You can also compare seeds or methods."
+        )
+    stable, weak = stability >= STABLE, stability < DISSOLVED
+    share = cluster_sizes(model)[stable].sum() / len(model.labels_)
+    again = "when a random part of the samples is clustered again"
+    if stable.all():
+        return f"Stable. All {len(stable)} clusters come back {again}."
+    verdict = "Mostly stable" if share >= 0.75 else "Partly stable" if share >= 0.3 else "Unsure"
+    text = f"{verdict}. No cluster comes back intact {again}."
+    if stable.any():
+        text = (
+            f"{verdict}. {stable.sum()} of the {len(stable)} clusters, with {share:.0%} of the "
+            f"samples, come{'s' * int(stable.sum() == 1)} back {again}."
+        )
+    if len(loose := np.flatnonzero((stability < STABLE) & ~weak)):
+        text += f" The borders of {_clusters(loose)} shift."
+    if weak.any():
+        text += (
+            f" {_clusters(np.flatnonzero(weak)).capitalize()} dissolve{'s' * int(weak.sum() == 1)}."
+        )
+    return text
+
+
+def _which_views(model: Any) -> str:
+    weights = pd.Series(model.view_weights_, [short(name) for name in model.view_names_])
+    if len(weights) == 1:
+        return f"There was only one, {weights.index[0]}."
+    used = weights[weights > 0].sort_values(ascending=False, kind="stable")
+    if len(used) == 1:
+        text = f"Only {used.index[0]} counted."
+    elif used.max() - used.min() < 0.005:
+        text = f"Equal weight went to {listed(used.index)}."
+    else:
+        text = f"The weight went to {listed(f'{v} ({w:.0%})' for v, w in used.items())}."
+    if len(used) < len(weights):
+        text += f" The result does not rest on {listed(weights.index[weights == 0])}."
+    if getattr(model, "view_weights", None) is not None:
+        text += " The weights were set beforehand, not learned."
+    separation = finding(model, "separation_")
+    if separation is not None and separation.shape[1] > 1 and model.n_clusters_ > 1:
+        mean = separation.mean().sort_values(ascending=False)
+        if mean.iloc[0] - mean.iloc[1] > 0.1:
+            text += f" On its own, {short(mean.index[0])} sets the clusters apart best."
+    return text
