@@ -22,6 +22,8 @@ WIDTHS = (20, 30, 10)
 
 @pytest.fixture(params=METHODS)
 def method(request):
+    if request.param == "o2mac":
+        pytest.importorskip("torch")
     return METHODS[request.param].load()
 
 
@@ -82,6 +84,13 @@ def test_fit_ignores_labels_and_changes_neither_input_nor_global_seed(model, sma
     np.testing.assert_array_equal(model.labels_, plain.labels_)
     np.testing.assert_array_equal(np.hstack(views), np.hstack(copies))
     np.testing.assert_array_equal(np.random.get_state()[1], state)  # noqa: NPY002
+
+
+def test_rows_of_zeros_are_named_and_counted(model, small):
+    views, _ = small
+    views[1][:24] = 0
+    with pytest.warns(vf.DataWarning, match="'view2' has 24 row"):
+        model.fit(views)
 
 
 def test_survives_pickling(model, small):

@@ -8,12 +8,29 @@ from viewfuse.errors import InputError as InputError
 from viewfuse.methods import METHODS as _METHODS
 
 if TYPE_CHECKING:
+    from viewfuse.anchor.bmvc import BMVC as BMVC
+    from viewfuse.anchor.lmvsc import LMVSC as LMVSC
     from viewfuse.anchor.magic import MAGIC as MAGIC
+    from viewfuse.anchor.rcagl import RCAGL as RCAGL
+    from viewfuse.anchor.sfmc import SFMC as SFMC
+    from viewfuse.anchor.subspace import AIMC as AIMC
+    from viewfuse.anchor.subspace import AWMVC as AWMVC
+    from viewfuse.anchor.subspace import FPMVS as FPMVS
+    from viewfuse.anchor.subspace import OMSC as OMSC
+    from viewfuse.anchor.subspace import SMVSC as SMVSC
     from viewfuse.auto import AutoCluster as AutoCluster
+    from viewfuse.baseline import JoinedKMeans as JoinedKMeans
+    from viewfuse.baseline import JoinedSpectral as JoinedSpectral
+    from viewfuse.graph.cgd import CGD as CGD
+    from viewfuse.graph.o2mac import O2MAC as O2MAC
     from viewfuse.graph.sdsne import SDSNE as SDSNE
+    from viewfuse.graph.smsc import SMSC as SMSC
+    from viewfuse.graph.snf import SNF as SNF
+    from viewfuse.graph.wnn import WNN as WNN
     from viewfuse.io import read as read
     from viewfuse.io.annotate import annotate as annotate
     from viewfuse.views import Views as Views
+    from viewfuse.workflow.compare import compare as compare
     from viewfuse.workflow.models import load as load
     from viewfuse.workflow.models import save as save
 
@@ -23,12 +40,13 @@ __version__ = "0.1.0"
 _HOMES = {
     "Views": "viewfuse.views",
     "annotate": "viewfuse.io.annotate",
+    "compare": "viewfuse.workflow.compare",
     "read": "viewfuse.io",
     "load": "viewfuse.workflow.models",
     "save": "viewfuse.workflow.models",
     **{method.class_name: method.module for method in _METHODS.values()},
 }
-_SUBMODULES = ("datasets", "metrics")
+_SUBMODULES = ("datasets", "metrics", "report")
 
 __all__ = ["DataWarning", "InputError", *_HOMES]
 
