@@ -10,6 +10,7 @@ import pandas as pd
 from viewfuse.errors import InputError, warn
 from viewfuse.io.matching import Respeller, match_rows
 from viewfuse.io.options import ReadOptions, spelled
+from viewfuse.io.plain import from_text
 from viewfuse.io.sources import holds_tables
 from viewfuse.views import Views
 from viewfuse.views.frames import has_default_index
@@ -50,6 +51,7 @@ def attach(
         raise InputError("labels must be the name of a file, or one label for each sample.")
     notes = []
     if labels.ids is not None and data.has_ids:
+        values = values.set_axis(_unmarked(labels.ids, data.sample_ids, values.index))
         values = match_rows(values.to_frame(), title, respell, options.duplicates).iloc[:, 0]
     elif labels.ids is not None:
         notes.append(f"{title}: the views have no sample IDs, so labels are matched by position.")
@@ -76,6 +78,15 @@ def attach(
         warn(note)
     data.notes += notes
     return data
+
+
+def _unmarked(ids: np.ndarray, sample_ids: np.ndarray, index: pd.Index) -> pd.Index:
+    """The index without the apostrophes of our own CSV files, if more samples then match."""
+    if not any(name.startswith("'") for name in ids):
+        return index
+    bare, wanted = [from_text(name) for name in ids], set(sample_ids)
+    better = len(wanted.intersection(bare)) > len(wanted.intersection(ids))
+    return pd.Index(bare, dtype=object) if better else index
 
 
 def _starts_with_pandas_header(labels: Labels) -> bool:

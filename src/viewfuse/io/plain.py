@@ -26,6 +26,15 @@ def as_text(cell: Any) -> Any:
     return f"'{cell}" if risky else cell
 
 
+def from_text(cell: str) -> str:
+    """Undo `as_text`.
+
+    >>> from_text("'=1+1"), from_text("'t Hooft")
+    ('=1+1', "'t Hooft")
+    """
+    return cell[1:] if as_text(cell[1:]) == cell else cell
+
+
 def write_csv(table: pd.DataFrame, target: Path | IO[str]) -> None:
     """Write the columns of a table, not its index, in UTF-8."""
     table = table.rename(columns=as_text)
