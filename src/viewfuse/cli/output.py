@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from cyclopts import Parameter
 
@@ -15,7 +15,10 @@ from viewfuse.cli.values import parse_path
 from viewfuse.errors import InputError
 
 if TYPE_CHECKING:
+    from viewfuse.workflow.compare import Comparison
     from viewfuse.workflow.result import Result
+
+Found = TypeVar("Found", bound="Result | Comparison")
 
 _MAX_LISTED = 12
 _SCORES = {"accuracy": "ACC", "nmi": "NMI", "ari": "ARI", "purity": "purity", "f_score": "F-score"}
@@ -44,8 +47,13 @@ class Output:
     quiet: Annotated[bool, Parameter(name=["--quiet", "-q"])] = False
 
     def deliver(
-        self, run: Callable[[], "Result"], inputs: Sequence[Path] = (), *, keep: bool = True
-    ) -> None:
+        self,
+        run: Callable[[], Found],
+        inputs: Sequence[Path] = (),
+        *,
+        keep: bool = True,
+        describe: Callable[[Any], list[str]] = lambda result: _findings(result.summary),
+    ) -> Found:
         """Check the destination, run, then write and print. `keep` writes even without -o."""
         from viewfuse.io.plain import to_json, write_csv
         from viewfuse.io.results import check_directory, unused_directory
@@ -68,14 +76,15 @@ class Output:
                 sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
             write_csv(result.labels, sys.stdout)
             if not self.quiet:
-                tell("\n".join(_findings(summary)))
+                tell("\n".join(describe(result)))
         elif self.json:
             print(to_json(summary | {"directory": directory}))
         elif not self.quiet:
             saved = "Nothing was written; add -o DIR to keep the results."
             if directory:
                 saved = f"Results in {directory}: {', '.join(summary['files'])}"
-            print(printable("\n".join([*_findings(summary), "", saved])))
+            print(printable("\n".join([*describe(result), "", saved])))
+        return result
 
     def _directory(self) -> Path | None:
         if self.output == "-" and self.json:

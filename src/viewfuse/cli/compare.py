@@ -1,0 +1,75 @@
+"""`viewfuse compare`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter, validators
+
+from viewfuse.cli.flags import GUESS, Files, Reading
+from viewfuse.cli.output import DEFAULT_OUTPUT, Output
+from viewfuse.cli.terminal import aligned
+from viewfuse.cli.values import parse_n_clusters
+from viewfuse.errors import InputError
+
+if TYPE_CHECKING:
+    from viewfuse.workflow.compare import Comparison
+
+# More columns than these would not fit in a terminal. The files have them all.
+_LEFT_OUT = ["Purity", "F-score"]
+
+
+def compare(
+    *files: Files,
+    n_clusters: Annotated[str | None, Parameter(name=["--clusters", "-k"])] = None,
+    methods: str | None = None,
+    seeds: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=1000))] = 3,
+    seed: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**31))] = 0,
+    timeout: Annotated[float, Parameter(validator=validators.Number(gt=0))] = 600,
+    output: Output = DEFAULT_OUTPUT,
+    reading: Reading = GUESS,
+) -> None:
+    """Run several methods on your files, and compare them.
+
+    Reports time, memory, agreement and quality, and scores if there are labels. Writes the table
+    as CSV, Markdown and LaTeX. A method that fails does not stop the others. Example:
+
+        viewfuse compare rna.csv methylation.csv -k 4 --methods auto,magic,snf -o results
+
+    Parameters
+    ----------
+    n_clusters
+        The number of clusters. Default: the number that AutoCluster chooses.
+    methods
+        Names from `viewfuse methods` with commas between them, or all. Default: auto, magic,
+        sdsne, kmeans and spectral.
+    seeds
+        How many times each method is fitted.
+    seed
+        The first seed. The others follow it.
+    timeout
+        The seconds that one fit may take.
+    """
+    k = parse_n_clusters(n_clusters) or "auto"
+    names = None if methods is None else methods.replace(",", " ").split()
+
+    from viewfuse.workflow.compare.run import compare_files
+
+    source = reading.source(files)
+    result = output.deliver(
+        lambda: compare_files(
+            source,
+            n_clusters=k,
+            methods=names[0] if names and len(names) == 1 else names,
+            n_seeds=seeds,
+            random_state=seed,
+            timeout=timeout,
+        ),
+        source.files,
+        describe=_findings,
+    )
+    if not result.table["n_runs"].any():
+        raise InputError("No method finished. The warnings above give each one's reason.")
+
+
+def _findings(result: "Comparison") -> list[str]:
+    table = result.formatted().drop(columns=_LEFT_OUT, errors="ignore").reset_index()
+    return [result.describe(), "", *aligned([list(table.columns), *table.to_numpy().tolist()])]

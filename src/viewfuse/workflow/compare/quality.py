@@ -1,0 +1,59 @@
+"""How well a clustering fits the views, judged without labels and alike for every method."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.metrics import silhouette_score
+
+from viewfuse.base.screening import is_constant
+from viewfuse.errors import DataWarning
+from viewfuse.graph.dense import squared_distances
+from viewfuse.scaling import fit_scaler
+from viewfuse.views import View, Views
+
+_MAX_SAMPLES, _N_NEIGHBORS = 2000, 10
+MEASURES = ("silhouette", "neighbor_agreement")
+
+
+class _Geometry(NamedTuple):
+    """Some samples that have a view, their distances in it, and each one's nearest."""
+
+    rows: np.ndarray
+    distances: np.ndarray
+    neighbors: np.ndarray
+
+
+def quality(data: Views, clusterings: list[np.ndarray]) -> np.ndarray:
+    """A row of `MEASURES` for each clustering: means over the views, or NaN where undefined."""
+    found = np.full((len(data.views), len(clusterings), len(MEASURES)), np.nan)
+    for v, view in enumerate(data.views):
+        if clusterings and (geometry := _geometry(view)) is not None:
+            found[v] = [_measures(geometry, labels[geometry.rows]) for labels in clusterings]
+    return np.ma.masked_invalid(found).mean(axis=0).filled(np.nan)
+
+
+def _geometry(view: View) -> _Geometry | None:
+    rng = np.random.default_rng(0)
+    # In random order, or ties between neighbours would favour the clusters of a sorted file.
+    rows = rng.permutation(np.flatnonzero(view.observed))[:_MAX_SAMPLES]
+    if len(rows) < 3 or is_constant(part := view.take(rows)):
+        return None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)  # the methods have said all this
+        distances = np.sqrt(squared_distances(fit_scaler(part)[1]))
+    count = min(_N_NEIGHBORS, len(rows) - 1)
+    np.fill_diagonal(distances, np.inf)
+    neighbors = np.argpartition(distances, count - 1, axis=1)[:, :count]
+    np.fill_diagonal(distances, 0)
+    return _Geometry(rows, distances, neighbors)
+
+
+def _measures(geometry: _Geometry, labels: np.ndarray) -> tuple[float, float]:
+    n, sizes = len(labels), np.unique(labels, return_counts=True)[1]
+    if not 1 < len(sizes) < n:
+        return np.nan, np.nan
+    together = np.mean(labels[geometry.neighbors] == labels[:, None])
+    chance = np.sum(sizes * (sizes - 1)) / (n * (n - 1))
+    silhouette = silhouette_score(geometry.distances, labels, metric="precomputed")
+    return float(silhouette), float((together - chance) / (1 - chance))

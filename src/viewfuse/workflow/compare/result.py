@@ -1,0 +1,134 @@
+"""What a comparison found, and the files that it becomes."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from viewfuse.io.markup import latex_table, markdown_table
+from viewfuse.io.plain import write_csv
+from viewfuse.io.results import write_results
+from viewfuse.progress import stage
+from viewfuse.workflow.result import with_report
+
+# The columns that people are shown, with their headings and decimals.
+_SHOWN = {
+    "n_clusters": ("Clusters", 0),
+    "accuracy": ("ACC", 3),
+    "nmi": ("NMI", 3),
+    "ari": ("ARI", 3),
+    "purity": ("Purity", 3),
+    "f_score": ("F-score", 3),
+    "silhouette": ("Silhouette", 3),
+    "neighbor_agreement": ("Neighbours", 3),
+    "stability": ("Stability", 2),
+    "consensus": ("Consensus", 2),
+    "seconds": ("Seconds", 2),
+    "peak_mb": ("Peak MB", 0),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """The result of `viewfuse.compare`. docs/compare.md describes each column.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each method: its status, and means over seeds with standard deviations (``_std``).
+    runs : DataFrame
+        A row for each method and seed.
+    agreement : DataFrame
+        Mean ARI between methods, and on the diagonal between the seeds of one.
+    labels : DataFrame
+        The sample IDs, and each method's clusters from its first seed.
+    summary : dict
+        The number of clusters and whether it was chosen, the seeds, the data and the warnings.
+    """
+
+    table: pd.DataFrame
+    runs: pd.DataFrame
+    agreement: pd.DataFrame
+    labels: pd.DataFrame
+    summary: dict[str, Any]
+
+    def formatted(self) -> pd.DataFrame:
+        """The main columns of `table` as text, such as "0.912 ± 0.004"."""
+        rows = [row for _, row in self.table.iterrows()]
+        columns = {
+            heading: [_cell(row[name], row.get(f"{name}_std"), decimals) for row in rows]
+            for name, (heading, decimals) in _SHOWN.items()
+            if name in self.table
+        }
+        if (self.table["status"] != "ok").any():
+            columns = {"Status": [_status(row) for row in rows], **columns}
+        return pd.DataFrame(columns, self.table.index.rename("Method"))
+
+    def to_markdown(self) -> str:
+        """`formatted` as a Markdown table."""
+        return markdown_table(self.formatted().reset_index())
+
+    def to_latex(self) -> str:
+        """`formatted` as a LaTeX ``tabular``, which needs no package."""
+        return latex_table(self.formatted().reset_index())
+
+    def write(
+        self, directory: str | os.PathLike[str], *, overwrite: bool = False
+    ) -> dict[str, Any]:
+        """Write every file or none, and return the summary as it was written."""
+        writers: dict[str, Callable[[Path], object]] = {
+            "comparison.csv": partial(write_csv, self.table.reset_index()),
+            "comparison.md": partial(_write_text, self.to_markdown()),
+            "comparison.tex": partial(_write_text, self.to_latex()),
+            "runs.csv": partial(write_csv, self.runs),
+            "method_agreement.csv": partial(write_csv, self.agreement.reset_index()),
+            "method_labels.csv": partial(write_csv, self.labels),
+        }
+        folder = Path(directory).expanduser()
+        summary, writers = with_report(self.summary, writers, self._report_page)
+        with stage("Writing the results"):
+            return write_results(folder, summary, writers, overwrite=overwrite)
+
+    def _report_page(self) -> str:
+        from viewfuse.report.comparison import comparison_page
+
+        return comparison_page(self)
+
+    def describe(self) -> str:
+        """One or two sentences on what was compared."""
+        facts, n_methods = self.summary, len(self.table)
+        k, n_seeds = facts["n_clusters"], len(facts["seeds"])
+        text = f"{n_methods} method{'s' * (n_methods != 1)} on {facts['n_samples']:,} samples"
+        if k is not None:
+            text += f" in {k:,} cluster{'s' * (k != 1)}"
+        if facts["n_clusters_chosen"]:
+            text += ", a number that AutoCluster chose"
+        seeds = f"Mean ± standard deviation of {n_seeds} seeds" if n_seeds > 1 else "One seed"
+        return f"{text}. {seeds}."
+
+    def __repr__(self) -> str:
+        return f"{self.describe()}\n{self.formatted().to_string()}"
+
+
+def _cell(mean: float, spread: float | None, decimals: int) -> str:
+    if pd.isna(mean):
+        return "-"
+    if spread is None or pd.isna(spread) or (decimals == 0 and spread == 0):
+        return f"{mean:z.{decimals}f}"
+    # Seeds that differ by one cluster must not show as "3 ± 0".
+    if decimals == 0 and mean < 100:
+        decimals = 1
+    return f"{mean:z.{decimals}f} ± {spread:.{decimals}f}"
+
+
+def _status(row: pd.Series) -> str:
+    status, done = str(row["status"]), row["n_runs"]
+    return f"{status} after {done} seed{'s' * (done != 1)}" if done and status != "ok" else status
+
+
+def _write_text(text: str, path: Path) -> None:
+    path.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")

@@ -1,0 +1,168 @@
+"""The course of a comparison."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from viewfuse.auto import AutoCluster
+from viewfuse.base.settings import check_number
+from viewfuse.errors import InputError, warn
+from viewfuse.progress import stage
+from viewfuse.views import Views, as_views
+from viewfuse.workflow.compare import tables
+from viewfuse.workflow.compare.entrants import name_entrants, warn_of_other_counts
+from viewfuse.workflow.compare.isolation import fit_apart
+from viewfuse.workflow.compare.result import Comparison
+from viewfuse.workflow.compare.worker import FAILED, OK, Run
+from viewfuse.workflow.describe import describe_data, versions
+from viewfuse.workflow.run import Source, input_checksums, provenance, recorded_warnings
+
+# scikit-learn takes no larger seed.
+_MAX_SEED = 2**32 - 1
+
+
+def compare(
+    X: Any,
+    n_clusters: int | str = "auto",
+    *,
+    methods: Any = None,
+    labels: Any = None,
+    n_seeds: int = 3,
+    random_state: int = 0,
+    timeout: float | None = 600,
+) -> Comparison:
+    """Run several clustering methods on the same data.
+
+    Each method runs in a process of its own, one after the other. One that fails, runs out of
+    memory or times out gets that status and a warning, and the others go on.
+
+    Parameters
+    ----------
+    X : list or dict of tables, Views, MuData, or one matrix
+    n_clusters : int or "auto", default="auto"
+        For the methods that are given by name or as a class. With "auto", AutoCluster chooses it.
+    methods : list, dict by name, or "all", optional
+        Names such as "magic", classes with a parameter `n_clusters`, or estimators, which keep
+        all their settings but the seed. An estimator from elsewhere gets the unscaled views side
+        by side, or a list of them if its `fit` calls its input `Xs` or `views`. The default is
+        AutoCluster, MAGIC, SDSNE and the two baselines.
+    labels : array-like or Series, optional
+        Known classes, if `X` does not hold them. They score the results and reach no fit.
+    n_seeds : int, default=3
+        The number of fits of each method.
+    random_state : int, default=0
+        The first seed. The others follow it.
+    timeout : float or None, default=600
+        The seconds that one fit may take.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from sklearn.cluster import KMeans
+    >>> from viewfuse.datasets import make_planted
+    >>> result = compare(make_planted(200, 3), 3, methods=["magic", KMeans(3)], n_seeds=2)
+    >>> result.table["status"].to_dict()
+    {'MAGIC': 'ok', 'KMeans': 'ok'}
+    """
+    entrants = _checked(n_clusters, methods, n_seeds, random_state, timeout)
+    seeds = list(range(random_state, random_state + n_seeds))
+    with recorded_warnings() as heard:
+        data = as_views(X)
+        data = data if labels is None else data.with_labels(labels)
+        unlabelled = data.with_labels(None)
+        k = None if isinstance(n_clusters, str) else int(n_clusters)
+        chosen = k is None and any(isinstance(entrant, type) for entrant in entrants.values())
+        if chosen:
+            k = _choose_count(unlabelled, seeds[0], timeout)
+        if k is not None:
+            AutoCluster(k)._check_n_clusters(len(data))
+            warn_of_other_counts(entrants, k)
+        runs = {
+            name: _run(name, entrant, k, unlabelled, seeds, timeout)
+            for name, entrant in entrants.items()
+        }
+        _pass_on_warnings(runs)
+
+    with stage("Scoring the results"):
+        run_table, agreement = tables.run_table(runs, seeds, data), tables.agreement_table(runs)
+    table = tables.method_table(run_table, agreement)
+    first = {name: found[0] for name, found in tables.finished(runs).items()}
+    summary = {
+        "command": "compare",
+        "n_clusters": k,
+        "n_clusters_chosen": chosen,
+        "methods": table.to_dict("index"),
+        **describe_data(data),
+        "seeds": seeds,
+        "timeout": timeout,
+        "versions": versions(),
+        "warnings": heard,
+    }
+    clusters = pd.DataFrame({"sample": data.sample_ids, **first})
+    return Comparison(table, run_table, agreement, clusters, summary)
+
+
+def compare_files(source: Source, **options: Any) -> Comparison:
+    """`compare` on files, with a record of them. `options` are all its others but `labels`."""
+    _checked(**options)
+    with recorded_warnings() as heard:
+        data = source.read()
+        inputs = input_checksums(source, data)
+        result = compare(data, **options)
+    return replace(result, summary=result.summary | provenance(source, inputs, heard))
+
+
+def _checked(
+    n_clusters: Any, methods: Any, n_seeds: Any, random_state: Any, timeout: Any
+) -> dict[str, Any]:
+    check_number("n_clusters", n_clusters, low=1, integer=True, also=["auto"])
+    check_number("n_seeds", n_seeds, low=1, high=1000, integer=True)
+    check_number("random_state", random_state, low=0, high=_MAX_SEED + 1 - n_seeds, integer=True)
+    check_number("timeout", timeout, low=0, above=True, also=[None])
+    return name_entrants(methods)
+
+
+def _choose_count(data: Views, seed: int, timeout: float | None) -> int:
+    with stage("Choosing the number of clusters"):
+        (run,) = fit_apart(AutoCluster("auto"), data, [seed], timeout)
+    way_out = "Give the number of clusters (-k, or n_clusters in Python)."
+    if run.labels is None:
+        raise InputError(f"AutoCluster could not choose a number: {run.message} {way_out}")
+    if (count := len(np.unique(run.labels))) == 1:
+        raise InputError(
+            f"AutoCluster found no evidence of separate groups, so nothing was compared. {way_out}"
+        )
+    return count
+
+
+def _run(
+    name: str, entrant: Any, k: int | None, data: Views, seeds: list[int], timeout: float | None
+) -> list[Run]:
+    try:
+        model = entrant(n_clusters=k) if isinstance(entrant, type) else entrant
+    except Exception as error:
+        return [Run(FAILED, f"{type(error).__name__}: {error}")]
+    runs = []
+    with stage(f"Running {name}", len(seeds)) as advance:
+        for run in fit_apart(model, data, seeds, timeout):
+            runs.append(run)
+            advance()
+    return runs
+
+
+def _pass_on_warnings(runs: tables.Runs) -> None:
+    """Each different warning once, with the methods that gave it; then each failure."""
+    senders: dict[str, list[str]] = {}
+    for name, some in runs.items():
+        for message in dict.fromkeys(message for run in some for message in run.warnings):
+            senders.setdefault(message, []).append(name)
+    for message, names in senders.items():
+        warn(f"{', '.join(names)}: {message}")
+    for name, some in runs.items():
+        if some[-1].status != OK:
+            warn(f"{name} did not finish ({some[-1].status}). {some[-1].message}")

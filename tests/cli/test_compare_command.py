@@ -1,0 +1,36 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+def test_without_k_autoclusters_choice_is_used_and_said(viewfuse, files):
+    files.protein[5:].to_csv("protein.csv")
+    printed = viewfuse(
+        "compare rna.csv protein.csv --labels truth.csv --methods snf,magic --seeds 2 -o out"
+    )
+    assert "in 3 clusters, a number that AutoCluster chose" in printed.out
+    assert "SNF did not finish" in printed.err
+    table = pd.read_csv("out/comparison.csv", index_col="method")
+    assert table["status"].to_dict() == {"SNF": "failed", "MAGIC": "ok"}
+    assert table.loc["MAGIC", "accuracy"] > 0.95
+    summary = json.loads(Path("out/summary.json").read_text())
+    assert {path.name for path in Path("out").iterdir()} == set(summary["files"])
+    assert (summary["n_clusters_chosen"], len(summary["inputs"])) == (True, 3)
+    assert "already holds a result" in viewfuse("compare rna.csv -o out", status=2).err
+
+
+def test_data_without_groups_needs_k(viewfuse):
+    np.save("noise.npy", np.random.default_rng(0).normal(size=(150, 10)))
+    assert "no evidence of separate groups" in viewfuse("compare noise.npy", status=2).err
+
+
+def test_it_is_an_error_if_no_method_finishes(viewfuse, files):
+    files.protein[5:].to_csv("protein.csv")
+    printed = viewfuse("compare rna.csv protein.csv -k 3 --methods snf", status=2)
+    assert "No method finished" in printed.err
+
+
+def test_a_misspelled_method_is_refused_before_any_file_is_read(viewfuse):
+    assert "no method 'magik'" in viewfuse("compare absent.csv --methods auto,magik", status=2).err
