@@ -1,32 +1,21 @@
-"""MAGIC's accuracy (ACC, %) on real data. See VIEWFUSE_DATA for where the data is found.
+"""MAGIC's ACC (%) beyond its paper's tables, which papers.py rebuilds. Data: see VIEWFUSE_DATA.
 
-python benchmarks/magic_accuracy.py [paper] [further] [ablation]
+python benchmarks/magic_accuracy.py [further] [ablation]
 """
 
 import sys
 import warnings
 from functools import cache
-from itertools import count, islice
 
 import numpy as np
 from common import print_table
-from sklearn.cluster import KMeans
 
 from viewfuse import MAGIC, DataWarning, datasets
 from viewfuse.metrics import accuracy
 
-TABLE_2 = {
-    "BBC": 83.80,
-    "Wikipedia": 60.90,
-    "Reuters": 55.50,
-    "100Leaves": 78.13,
-    "Cora": 66.84,
-    "Wiki_fea": 61.51,
-}
+TABLE_2 = ["BBC", "Wikipedia", "Reuters", "100Leaves", "Cora", "Wiki_fea"]
 # None of these was looked at while the defaults were chosen.
 FURTHER = ["Scene-15", "ALOI_1079", "CiteSeer", "Dermatology", "Hdigit", "Movies", "ProteinFold"]
-PENALTIES = (0.01, 1, 10, 100, 1000)
-N_KMEANS_RUNS = 50
 
 load = cache(datasets.load)
 
@@ -36,28 +25,6 @@ def score(name, make=MAGIC, **settings):
     data = load(name)
     models = (make(len(set(data.labels)), random_state=seed, **settings) for seed in range(3))
     return 100 * np.mean([accuracy(data.labels, model.fit_predict(data)) for model in models])
-
-
-def tuned_on_labels(name, **settings):
-    """The paper's protocol: the true labels pick the best penalty and the best k-means run."""
-    data = load(name)
-    k, seeds, scores = len(set(data.labels)), count(), []
-    for penalty in PENALTIES:
-        model = MAGIC.as_published(k, penalty=penalty, random_state=0, **settings).fit(data)
-        for seed in islice(seeds, N_KMEANS_RUNS):
-            kmeans = KMeans(k, init="random", n_init=1, random_state=seed)
-            scores.append(accuracy(data.labels, kmeans.fit_predict(model.embedding_)))
-    return 100 * max(scores)
-
-
-def paper():
-    return TABLE_2, {
-        "The paper's Table 2, tuned on labels": TABLE_2.get,
-        "`as_published`, tuned on labels": tuned_on_labels,
-        "`as_published(tol=0)`, tuned on labels": lambda name: tuned_on_labels(name, tol=0),
-        "`as_published`, λ = 10, no labels": lambda name: score(name, MAGIC.as_published),
-        "Defaults, no labels": score,
-    }
 
 
 def further():
@@ -85,7 +52,7 @@ def rows(names, methods):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", DataWarning)
-    parts = {part.__name__: part for part in (paper, further, ablation)}
+    parts = {part.__name__: part for part in (further, ablation)}
     for part in sys.argv[1:] or parts:
         names, methods = parts[part]()
         print_table(["", *names, "Mean"], rows(names, methods))

@@ -1,9 +1,8 @@
-"""SDSNE's accuracy: the poster's table, and the defaults on those and on other data sets.
+"""SDSNE's defaults on data that is not in its poster's table, which papers.py rebuilds.
 
-    python benchmarks/sdsne_accuracy.py [published|defaults|other ...] [--sets A,B] [--seeds 3]
+    python benchmarks/sdsne_accuracy.py [--sets A,B] [--seeds 3]
 
-Each cell is the mean ACC over the seeds, with the lowest and the highest. The published settings
-were chosen by the authors for each set. Training the full W on Scene-15 takes a minute per fit.
+Each cell is the mean ACC over the seeds, with the lowest and the highest.
 """
 
 import argparse
@@ -19,30 +18,6 @@ from sklearn.preprocessing import normalize
 import viewfuse as vf
 from viewfuse.metrics import accuracy
 
-SETTINGS = ("n_neighbors", "fusion_weight", "penalty", "learning_rate")
-# For each way to assign labels: the authors' settings, and the poster's ACC.
-POSTER = {
-    "BBCSport": {
-        "spectral": ((14, 2 / 3, 0.769, 1e-4), 0.985),
-        "kmeans": ((59, 2 / 3, 0.1, 1e-4), 0.969),
-    },
-    "MSRC-v1": {
-        "spectral": ((16, 1 / 1.769, 0.769, 1e-4), 0.933),
-        "kmeans": ((15, 1.0, 0.769, 1e-5), 0.943),
-    },
-    "100Leaves": {
-        "spectral": ((12, 1 / 1.3, 0.3, 1e-4), 0.957),
-        "kmeans": ((14, 1 / 1.2, 0.769, 1e-4), 0.962),
-    },
-    "3Sources": {
-        "spectral": ((16, 1 / 1.769, 0.769, 1e-4), 0.935),
-        "kmeans": ((40, 2 / 3, 0.1, 1e-4), 0.828),
-    },
-    "Scene-15": {
-        "spectral": ((7, 1 / 1.769, 0.769, 1e-5), 0.436),
-        "kmeans": ((12, 1 / 4, 0.769, 1e-5), 0.443),
-    },
-}
 # No default was chosen with a look at these.
 OTHER = ("ALOI_1079", "CiteSeer", "Dermatology", "Movies", "Prokaryotic", "ProteinFold", "WebKB")
 
@@ -55,18 +30,6 @@ def scores(model: Any, data: vf.Views, seeds: int) -> list[float]:
 
 def spread(values: list[float]) -> str:
     return f"{np.mean(values):.3f} ({min(values):.3f}–{max(values):.3f})"
-
-
-def published(names: list[str], seeds: int) -> Iterator[tuple[Any, ...]]:
-    for name in names:
-        data = vf.datasets.load(name)
-        for labels, (values, theirs) in POSTER[name].items():
-            settings = dict(zip(SETTINGS, values, strict=True))
-            model = vf.SDSNE.as_published(assign_labels=labels, **settings)
-            full = spread(scores(model, data, seeds))
-            kept = int(np.argmin(model.objective_history_))
-            implicit = spread(scores(model.set_params(solver="implicit"), data, seeds))
-            yield name, labels, theirs, full, kept, implicit
 
 
 def baseline(data: vf.Views) -> float:
@@ -91,18 +54,12 @@ def defaults(names: list[str], seeds: int) -> Iterator[tuple[Any, ...]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("tables", nargs="*", default=["published", "defaults", "other"])
     parser.add_argument("--sets", type=lambda text: text.split(","), help="only these data sets")
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    if "published" in args.tables:
-        header = ["Data", "Labels", "Poster", "adam", "Step kept", "implicit"]
-        print_table(header, published(args.sets or list(POSTER), args.seeds), digits=3)
-    for table, names in (("defaults", POSTER), ("other", OTHER)):
-        if table in args.tables:
-            header = ["Data", "Defaults", "With W = I", "scikit-learn"]
-            print_table(header, defaults(args.sets or list(names), args.seeds), digits=3)
+    header = ["Data", "Defaults", "With W = I", "scikit-learn"]
+    print_table(header, defaults(args.sets or list(OTHER), args.seeds), digits=3)
 
 
 if __name__ == "__main__":

@@ -15,13 +15,11 @@ class Protocol:
         The keyword arguments of `as_published` to try.
     kmeans_runs : int
         How many k-means runs on `embedding_` the best is picked from; 0 to take `labels_`.
-    published : ACC in per cent by data set, as the papers give it
     noted : ACC in per cent by data set, or a range, from an independent trial of the same recipe
     method : the estimator's class name, if it is not the protocol's own name
     """
 
     grid: Callable[[str, int], list[dict[str, Any]]]
     kmeans_runs: int = 0
-    published: Mapping[str, float] = field(default_factory=dict)
     noted: Mapping[str, float | tuple[float, float]] = field(default_factory=dict)
     method: str | None = None

@@ -1,4 +1,4 @@
-"""RCAGL, LMVSC, SFMC and BMVC. The published figures are from Table 2 of the MAGIC paper."""
+"""RCAGL, LMVSC, SFMC and BMVC."""
 
 from . import Protocol
 
@@ -16,7 +16,6 @@ PROTOCOLS = {
             for m in (k, 2 * k, 3 * k)
             for penalty in (1, 100, 1000, 1e6)
         ],
-        published=by_set(54.75, 30.88, 47.58, 60.56, 50.44, 30.81),
         noted=by_set(
             (48.32, 62.34),
             (30.45, 33.77),
@@ -32,18 +31,15 @@ PROTOCOLS = {
             for m in sorted({k, 50, 100})
             for penalty in (0.01, 1, 100)
         ],
-        published=by_set(40.29, 21.79, 39.83, 55.75, 33.20, 18.70),
         noted=by_set(53.43, 57.43, 47.92, 65.81, 41.95, 57.71),
     ),
     "SFMC": Protocol(
         grid=lambda dataset, k: [{}],
-        published=by_set(33.58, 46.75, 17.25, 70.88),
         noted=by_set(33.28, 47.91, 17.92, 70.88),
     ),
     # No grid was released. The ranges are the mean ± one standard deviation over five seeds.
     "BMVC": Protocol(
         grid=lambda dataset, k: [{"n_anchors": 150}],
-        published=by_set(55.91, 19.05, 35.67, 71.81),
         noted=by_set((53.6, 60.2), (24.3, 26.5), (42.3, 46.5), (76.9, 80.1)),
     ),
 }

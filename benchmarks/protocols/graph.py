@@ -1,8 +1,4 @@
-"""CGD, SMSC, O2MAC, SNF, WNN and the baselines.
-
-The published figures of CGD and O2MAC are from the SDSNE paper, and those of SMSC from Table 2 of
-the MAGIC paper. Neither paper has the other methods.
-"""
+"""CGD, SMSC, O2MAC, SNF, WNN and the baselines."""
 
 from . import Protocol
 
@@ -25,20 +21,17 @@ def both_scalings(dataset, k):
 PROTOCOLS = {
     "CGD": Protocol(
         grid=no_search,
-        published=by_set(SDSNE_SETS, 97.4, 91.0, 85.9, 78.1, 42.8),
         noted=by_set(SDSNE_SETS, 97.4, 90.0, 85.9, 78.7),
     ),
     # The paper's grid is not known. MSRC-v1 is the one result that comes with the program.
     "SMSC": Protocol(
         grid=lambda dataset, k: [{"penalty": penalty} for penalty in (8, 32, 128)],
         kmeans_runs=50,
-        published=by_set(MAGIC_SETS, 37.23, 32.32, 47.50, 64.81, 42.25, 41.42),
         noted=by_set(MAGIC_SETS, 88.3, 30.0, 47.7, 70.3) | {"MSRC-v1": 87.62},
     ),
     # The ranges are the mean ± one standard deviation over three seeds, without self-training.
     "O2MAC": Protocol(
         grid=no_search,
-        published=by_set(SDSNE_SETS, 96.4, 70.9, 55.7, 75.5, 30.9),
         noted=by_set(SDSNE_SETS, (95.8, 96.2), (67.3, 75.5), (49.3, 56.7), (59.2, 62.2)),
     ),
     "SNF": Protocol(grid=both_scalings, noted=by_set(SDSNE_SETS, 97.4, 92.9, 84.4, 60.4)),

@@ -29,14 +29,12 @@ PROTOCOLS = {
     "SMVSC": Protocol(
         grid=_grid((1, 2, 3), (1,)),
         kmeans_runs=50,
-        published={"BBC": 35.91, "100Leaves": 38.19},
         noted=_by_set(36.93, 32.18, 49.58, 35.94, 53.29, 32.73),
     ),
     "SMVSC-MMA": Protocol(
         method="SMVSC",
         grid=_grid((1,), _MAGIC_PENALTIES, anchors="max-mahalanobis"),
         kmeans_runs=50,
-        published={"BBC": 83.80, "100Leaves": 78.13},
         noted=_by_set(83.36, 61.04, 48.92, 76.44, 59.49, 61.20),
     ),
     # The control that Table 3 lacks: all that SMVSC-MMA changes, except the anchors.
@@ -51,41 +49,34 @@ PROTOCOLS = {
     "FPMVS": Protocol(
         grid=lambda dataset, k: [{}],
         kmeans_runs=50,
-        published=_by_set(32.26, 32.61, 41.42, 34.88, 55.76, 31.47),
         noted=_by_set(32.26, 31.89, (33.5, 48.2), 33.19, (39.5, 56.2), 31.51),
     ),
     "OMSC": Protocol(
         grid=_grid((1, 2, 3), _OMSC_PENALTIES),
-        published=_by_set(35.91, 37.95, 45.42, 36.56, 55.54, 36.74),
         noted=_by_set(35.91, 37.95, 49.17, 36.38, 51.77, 37.12),
     ),
     "OMSC(K)": Protocol(
         method="OMSC",
         grid=_grid((1,), _OMSC_PENALTIES),
-        published={"BBC": 32.41, "100Leaves": 34.31},
         noted=_by_set(32.41, 37.95, (34.0, 47.8), 34.31, (38.0, 54.2), 34.86),
     ),
     "OMSC(K)-MMA": Protocol(
         method="OMSC",
         grid=_grid((1,), _OMSC_PENALTIES, anchors="max-mahalanobis-transposed"),
-        published={"BBC": 35.91, "100Leaves": 34.94},
         noted=_by_set(35.91, 30.30, 42.42, 34.94, 29.36, 34.23),
     ),
     "AIMC": Protocol(
         grid=lambda dataset, k: [{}],
-        published=_by_set(27.15, 56.85, 46.58, 31.75, 31.50, 54.29),
         noted=_by_set(27.59, 56.28, 42.17, 32.88, 30.17, 54.95),
     ),
     "AIMC-MMA": Protocol(
         method="AIMC",
         grid=lambda dataset, k: [{"anchors": "max-mahalanobis"}],
-        published={"BBC": 28.91, "100Leaves": 32.56},
         noted=_by_set(28.91, 56.71, 41.83, 33.25, 30.91, 54.33),
     ),
     "AWMVC": Protocol(
         grid=lambda dataset, k: [{}],
         kmeans_runs=50,
-        published=_by_set(65.55, 23.95, 44.25, 72.13, 39.18, 21.70),
         noted=_by_set(64.96, 23.95, 44.25, 69.19, 35.56, 21.70),
     ),
 }

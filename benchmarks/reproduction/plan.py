@@ -1,0 +1,94 @@
+"""Which fits the tables need."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from protocols import bipartite, graph, magic, sdsne, subspace
+
+from reproduction.published import POSTER, TABLE_2, TABLE_3, sets_of
+from viewfuse.methods import METHODS
+
+PROTOCOLS = {
+    name: protocol
+    for group in (magic, subspace, bipartite, sdsne, graph)
+    for name, protocol in group.PROTOCOLS.items()
+}
+CLASSES = [method.class_name for method in METHODS.values()]
+# The class and settings of each row that is run without labels. W = I is SDSNE untrained.
+DEFAULTS: dict[str, tuple[str, dict[str, Any]]] = {name: (name, {}) for name in CLASSES} | {
+    "SDSNE, W = I": ("SDSNE", {"degree_floor": 1})
+}
+MAGIC_SETS, SDSNE_SETS = sets_of(TABLE_2), sets_of(POSTER)
+PAPER_SETS = list(dict.fromkeys(MAGIC_SETS + SDSNE_SETS))
+# The paper does not say which Cora it used. Some reference figures are for the one with four views.
+SETS = [*PAPER_SETS, "Cora-4view"]
+
+CONVERGENCE_SET, CONVERGENCE_STEPS = "Wiki_fea", range(1, 21)
+# These form n × n arrays, so they run last and with one seed.
+QUADRATIC = ("CGD", "SMSC", "O2MAC", "SNF")
+_N_SEEDS = 3
+# BMVC has no restarts, and its reference figures are means over seeds.
+_PROTOCOL_SEEDS = {"BMVC": 5}
+# Without --full, these grids are cut down to the points that have these values.
+SHORTCUTS: dict[tuple[str, str], dict[str, Any]] = {
+    ("RCAGL", "100Leaves"): {"n_anchors": 100, "penalty": 1e6},
+}
+
+
+class Shape(NamedTuple):
+    """A data set's size, and what tells a file that a user supplied from an earlier one."""
+
+    n_samples: int
+    n_classes: int
+    stamp: str = ""
+
+
+class Cell(NamedTuple):
+    """One fit. `column` is "tuned", "defaults" or "convergence"; `row` is its name in a table."""
+
+    column: str
+    row: str
+    dataset: str
+    method: str
+    settings: dict[str, Any]
+    seed: int = 0
+    kmeans_runs: int = 0
+
+
+def plan(shapes: Mapping[str, Shape], *, full: bool = False) -> list[Cell]:
+    """Every fit on these data sets, roughly from the cheapest to the dearest."""
+    cells = [cell for name, shape in shapes.items() for cell in _cells(name, shape.n_classes, full)]
+
+    def cost(cell: Cell) -> tuple[bool, int]:
+        trains_all_pairs = cell.row in ("SDSNE-sc", "SDSNE-km")
+        return cell.method in QUADRATIC or trains_all_pairs, shapes[cell.dataset].n_samples
+
+    return sorted(cells, key=cost)
+
+
+def _cells(dataset: str, k: int, full: bool) -> Iterator[Cell]:
+    for row, protocol in PROTOCOLS.items():
+        if dataset not in (*protocol.noted, *_sets_for(row)):
+            continue
+        method, kept = protocol.method or row, {} if full else SHORTCUTS.get((row, dataset), {})
+        for settings in protocol.grid(dataset, k):
+            if kept.items() <= settings.items():
+                for seed in range(_PROTOCOL_SEEDS.get(row, 1)):
+                    yield Cell("tuned", row, dataset, method, settings, seed, protocol.kmeans_runs)
+    for row, (method, settings) in DEFAULTS.items():
+        if dataset in (SDSNE_SETS if settings else PAPER_SETS):
+            for seed in range(1 if method in QUADRATIC else _N_SEEDS):
+                yield Cell("defaults", row, dataset, method, settings, seed)
+    if dataset == CONVERGENCE_SET:
+        for steps in CONVERGENCE_STEPS:
+            yield Cell("convergence", "MAGIC", dataset, "MAGIC", {"max_iter": steps, "tol": 0})
+
+
+def _sets_for(row: str) -> list[str]:
+    """The sets of the tables in which a protocol appears."""
+    name = row.partition(",")[0]
+    if name.startswith("Joined"):
+        return PAPER_SETS
+    if name in TABLE_2 or name.startswith("SMVSC"):
+        return MAGIC_SETS
+    return sets_of(TABLE_3) if name in TABLE_3 else SDSNE_SETS

@@ -1,0 +1,158 @@
+"""The tables of docs/reproduction.md, as text."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from reproduction import plan
+from reproduction.fit import METRICS
+from reproduction.published import POSTER, TABLE_2, TABLE_3, sets_of
+from reproduction.results import Results, ranking
+from viewfuse.io.markup import markdown_table
+
+_TOLERANCE = 3
+_BESIDE = ["AutoCluster", "JoinedKMeans", "JoinedSpectral"]
+_NONE = "–"
+
+
+def all_tables(results: Results, sets: Sequence[str], absent: Mapping[str, str]) -> dict[str, str]:
+    """Markdown by the table's name. `sets` are the data sets that are at hand."""
+
+    def having(names: Sequence[str]) -> list[str]:
+        return [name for name in names if name in sets]
+
+    magic_sets, in_table_2 = having(plan.MAGIC_SETS), [*TABLE_2, *_BESIDE]
+    in_poster = [*POSTER, "SDSNE-km, implicit", "SDSNE-sc, implicit", "SDSNE", "SDSNE, W = I"]
+    tables = {
+        "Table 2": _three_ways(results, TABLE_2, in_table_2, magic_sets, list(METRICS)),
+        "Table 2, ranks": _ranks_three_ways(results, magic_sets),
+        "Table 3": _three_ways(results, TABLE_3, list(TABLE_3), having(sets_of(TABLE_3))),
+        "Orthogonal anchors": _anchors(results, magic_sets + having(["Cora-4view"])),
+        "MAGIC's protocol": _protocol_steps(results, magic_sets),
+        "SDSNE's table": _three_ways(
+            results, POSTER, [*in_poster, "SNF", "WNN", *_BESIDE], having(plan.SDSNE_SETS)
+        ),
+        "Defaults": _defaults(results, having(plan.PAPER_SETS)),
+        "Reference figures": _references(results, sets),
+        "Not run": _not_run(results, absent),
+    }
+    return {name: markdown_table(table) for name, table in tables.items() if not table.empty}
+
+
+def _number(value: float, style: str = ".1f") -> str:
+    return _NONE if pd.isna(value) else format(value, style)
+
+
+def _text(table: pd.DataFrame, style: str = ".1f") -> pd.DataFrame:
+    return table.map(_number, style=style).astype(object)
+
+
+def _titled(table: pd.DataFrame, title: str = "Method") -> pd.DataFrame:
+    return table.rename_axis(index=title, columns=None).reset_index()
+
+
+def _columns(
+    results: Results, paper: pd.DataFrame, rows: list[str], sets: list[str], metric: str
+) -> dict[str, pd.DataFrame]:
+    found = {
+        "published": paper.loc[metric].T,
+        "tuned†": results.table("tuned", metric),
+        "defaults": results.table("defaults", metric),
+    }
+    return {name: table.reindex(index=rows, columns=sets) for name, table in found.items()}
+
+
+def _three_ways(
+    results: Results,
+    paper: pd.DataFrame,
+    rows: list[str],
+    sets: list[str],
+    metrics: Sequence[str] = ("ACC",),
+) -> pd.DataFrame:
+    """A line for each data set and method, with the three columns of each metric."""
+    lines = pd.MultiIndex.from_product([sets, rows], names=["Data set", "Method"])
+    table = pd.DataFrame(
+        {
+            f"{metric} {name}": pd.Series([part.loc[row, x] for x, row in lines], lines, float)
+            for metric in metrics
+            for name, part in _columns(results, paper, rows, sets, metric).items()
+        }
+    )
+    return _text(table.dropna(how="all"), ".1f" if paper is POSTER else ".2f").reset_index()
+
+
+def _ranks_three_ways(results: Results, sets: list[str]) -> pd.DataFrame:
+    parts = {}
+    for name, table in _columns(results, TABLE_2, list(TABLE_2), sets, "ACC").items():
+        if not (found := ranking(table, "MAGIC")).empty:
+            parts[f"ACC {name}, {found['sets'].iloc[0]} sets"] = found["mean"].map(_number)
+            parts[f"Rank {name}"] = found["rank"].map(_number)
+            parts[f"p {name}"] = found["p"].map(lambda p: _number(p, ".2f"))
+    return _titled(pd.DataFrame(parts).reindex(TABLE_2.columns).dropna(how="all").fillna(_NONE))
+
+
+def _anchors(results: Results, sets: list[str]) -> pd.DataFrame:
+    rows = ["SMVSC", "SMVSC-orthogonal", "SMVSC-MMA"]
+    table = results.table("tuned").reindex(index=rows, columns=sets)
+    gains = table.diff().iloc[1:].set_axis(["Gain from weights and λ", "Gain from the anchors"])
+    return _titled(pd.concat([_text(table), _text(gains, "+z.1f")]), "ACC tuned†")
+
+
+def _protocol_steps(results: Results, sets: list[str]) -> pd.DataFrame:
+    tuned = results.table("tuned").reindex(["MAGIC", "MAGIC, tol=0"])
+    curves = {name: results.curve("tuned", "MAGIC", name, "penalty") for name in sets}
+    own = {name: curve.loc[10, "own ACC"] for name, curve in curves.items() if not curve.empty}
+    table = pd.DataFrame(
+        {
+            "All 50 iterations (tol=0), tuned†": tuned.loc["MAGIC, tol=0"],
+            "λ = 10 and the k-means run of lowest inertia, no labels": pd.Series(own, dtype=float),
+        }
+    )
+    return _titled(_text(table.reindex(sets).T), "MAGIC as published")
+
+
+def _defaults(results: Results, sets: list[str]) -> pd.DataFrame:
+    table = results.table("defaults").reindex(index=plan.CLASSES, columns=sets).dropna(how="all")
+    found = ranking(table, "AutoCluster").sort_values("rank")
+    if found.empty:
+        return found
+    styles = {
+        "mean": (f"Mean of {found['sets'].iloc[0]}", ".1f"),
+        "rank": ("Rank", ".1f"),
+        "wins": ("Wins", ".0f"),
+        "p": ("p", ".3f"),
+        "holm": ("Holm", ".3f"),
+    }
+    shown = _text(table.loc[found.index])
+    for name, (heading, style) in styles.items():
+        shown[heading] = _text(found[[name]], style)[name]
+    return _titled(shown)
+
+
+def gap(ours: float, noted: float | tuple[float, float]) -> float:
+    """How far a figure lies above (positive) or below a reference figure or range."""
+    low, high = noted if isinstance(noted, tuple) else (noted, noted)
+    return ours - min(max(ours, low), high)
+
+
+def _references(results: Results, sets: Sequence[str]) -> pd.DataFrame:
+    tuned, lines = results.table("tuned"), []
+    for row, protocol in plan.PROTOCOLS.items():
+        found = tuned.reindex([row]).iloc[0].dropna()
+        pairs = []
+        for name, noted in protocol.noted.items():
+            if name in sets and name in found:
+                off = gap(found[name], noted)
+                flag = f" ⚠ {off:+.1f}" if abs(off) > _TOLERANCE else ""
+                ends = "–".join(map(_number, noted if isinstance(noted, tuple) else [noted]))
+                pairs.append(f"{name} {found[name]:.1f} ({ends}){flag}")
+        if pairs:
+            lines.append((row, "; ".join(pairs)))
+    return pd.DataFrame(lines, columns=["Method", "Ours (reference)"])
+
+
+def _not_run(results: Results, absent: Mapping[str, str]) -> pd.DataFrame:
+    lines = [(name, f"Not available: {reason}") for name, reason in absent.items()]
+    for fit in results.failures.drop_duplicates(["column", "row", "dataset"]).itertuples():
+        lines.append((fit.dataset, f"{fit.row} ({fit.column}) was refused: {fit.error}"))
+    return pd.DataFrame(lines, columns=["Data set", "Reason"])
