@@ -13,8 +13,12 @@ from viewfuse.errors import InputError
 if TYPE_CHECKING:
     from viewfuse.workflow.compare import Comparison
 
-# More columns than these would not fit in a terminal. The files have them all.
-_LEFT_OUT = ["Purity", "F-score"]
+# In one piece the table would not fit in a terminal.
+_PARTS = (
+    ["Status", "Clusters", "Seconds", "Peak MB"],
+    ["Silhouette", "Neighbours", "Stability", "Consensus"],
+    ["ACC", "NMI", "ARI", "F-score"],
+)
 
 
 def compare(
@@ -71,5 +75,8 @@ def compare(
 
 
 def _findings(result: "Comparison") -> list[str]:
-    table = result.formatted().drop(columns=_LEFT_OUT, errors="ignore").reset_index()
-    return [result.describe(), "", *aligned([list(table.columns), *table.to_numpy().tolist()])]
+    table, lines = result.formatted(), [result.describe()]
+    for headings in _PARTS:
+        if len((part := table.filter(headings).reset_index()).columns) > 1:
+            lines += ["", *aligned([list(part.columns), *part.to_numpy().tolist()])]
+    return lines

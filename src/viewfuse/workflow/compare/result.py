@@ -17,7 +17,7 @@ from viewfuse.workflow.result import with_report
 
 # The columns that people are shown, with their headings and decimals.
 _SHOWN = {
-    "n_clusters": ("Clusters", 0),
+    "n_clusters": ("Clusters", 1),
     "accuracy": ("ACC", 3),
     "nmi": ("NMI", 3),
     "ari": ("ARI", 3),
@@ -60,7 +60,7 @@ class Comparison:
         """The main columns of `table` as text, such as "0.912 ± 0.004"."""
         rows = [row for _, row in self.table.iterrows()]
         columns = {
-            heading: [_cell(row[name], row.get(f"{name}_std"), decimals) for row in rows]
+            heading: [_cell(row, name, decimals) for row in rows]
             for name, (heading, decimals) in _SHOWN.items()
             if name in self.table
         }
@@ -114,14 +114,14 @@ class Comparison:
         return f"{self.describe()}\n{self.formatted().to_string()}"
 
 
-def _cell(mean: float, spread: float | None, decimals: int) -> str:
+def _cell(row: pd.Series, name: str, decimals: int) -> str:
+    mean, spread = row[name], row.get(f"{name}_std", float("nan"))
     if pd.isna(mean):
         return "-"
-    if spread is None or pd.isna(spread) or (decimals == 0 and spread == 0):
+    if name == "n_clusters" and not spread > 0:
+        return f"{mean:.0f}"
+    if pd.isna(spread):
         return f"{mean:z.{decimals}f}"
-    # Seeds that differ by one cluster must not show as "3 ± 0".
-    if decimals == 0 and mean < 100:
-        decimals = 1
     return f"{mean:z.{decimals}f} ± {spread:.{decimals}f}"
 
 
