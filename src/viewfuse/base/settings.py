@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from viewfuse.errors import InputError, examples
 
@@ -39,6 +40,8 @@ def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
 
 def per_view(name: str, value: Any, views: Sequence[str], default: Any) -> list[Any]:
     """Spread a setting that is one value for all views, a list of one each, or a dict by name."""
+    if isinstance(value, pd.Series) and value.index.dtype.kind not in "iu":
+        value = value.to_dict()
     if isinstance(value, Mapping):
         if unknown := set(value) - set(views):
             raise InputError(

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from viewfuse.errors import InputError, examples
+from viewfuse.io.contents import Contents
 from viewfuse.io.options import ReadOptions, spelled
+from viewfuse.views import make_view
 
 
 def split_by_type(name: str, values: Any, features: Any, types: Any) -> dict[str, tuple[Any, Any]]:
@@ -18,6 +20,26 @@ def split_by_type(name: str, values: Any, features: Any, types: Any) -> dict[str
         return {name: (values, features)}
     columns = {str(kind): np.flatnonzero(kinds == kind) for kind in kinds.unique()}
     return {kind: (values[:, at], np.asarray(features)[at]) for kind, at in columns.items()}
+
+
+def distinct_symbols(symbols: pd.Series, ids: pd.Series) -> pd.Series:
+    """Gene symbols repeat, and columns are matched by name when a model is applied."""
+    return symbols.mask(symbols.duplicated(keep=False), symbols + " (" + ids + ")")
+
+
+def views_by_type(
+    name: str, values: Any, cells: Any, features: Any, types: Any, path: Path, options: ReadOptions
+) -> Contents:
+    """The selected feature types of a matrix with a row for each cell."""
+    parts = split_by_type(name, values, features, types)
+    notes: list[str] = []
+    views = [
+        make_view(
+            kind, parts[kind][0], sample_ids=cells, feature_names=parts[kind][1], source=str(path)
+        )
+        for kind in keep_selected(list(parts), list(parts), path, options, notes)
+    ]
+    return Contents(views, None, notes)
 
 
 def keep_selected(

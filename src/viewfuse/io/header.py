@@ -7,7 +7,7 @@ from itertools import pairwise
 from viewfuse.errors import InputError
 from viewfuse.io.cells import is_number, is_whole, to_number
 from viewfuse.io.options import spelled
-from viewfuse.views.frames import ID_HEADER
+from viewfuse.views.columns import ID_HEADER
 
 # The layout of a wide table is judged from its first columns.
 COLUMNS_JUDGED = 60

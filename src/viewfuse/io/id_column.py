@@ -11,10 +11,15 @@ from viewfuse.errors import InputError, examples
 from viewfuse.io.cells import is_whole
 from viewfuse.io.options import spelled
 from viewfuse.io.table import Table
-from viewfuse.views.frames import ID_HEADER
+from viewfuse.views.columns import (
+    COLUMNS_SEARCHED,
+    ENDS_IN_ID,
+    ID_HEADER,
+    ROW_NUMBER_HEADER,
+    are_row_numbers,
+    out_of_step,
+)
 
-# "batch_id" is never a measurement, but "cells" may be a count.
-_ENDS_IN_ID = re.compile(r"(?i:(.*[ _.-])?id|(sample|patient|subject|case)id)|.*[a-z]ID")
 _CELLS_JUDGED = 5000
 _DATE_HEADER = re.compile(r"(?i)(?<![a-z])date(?![a-z])")
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d\d? \w+ \d{4}")
@@ -70,6 +75,7 @@ def take_ids(
 
     chosen = {table: _evident(table, found) for table, found in guessed.items()}
     sure = [*known, *(table.ids for table in tables if table.ids is not None)]
+    _prefer_shared(chosen, guessed, sure)
     sure += [best.cells for best in chosen.values() if best and not _is_row_number(best)]
     firsts = {table: found[0] for table, found in guessed.items() if found}
     for table, best in chosen.items():
@@ -93,6 +99,7 @@ def take_ids(
     for table, option in zip(tables, given, strict=True):
         if option is not None:
             _drop_other_ids(table, _candidates(table))
+    _check_in_step([table for table in guessed if table.ids is None and table.names])
 
 
 def take_matching_ids(table: Table, given: str | None, known: Sequence[np.ndarray]) -> None:
@@ -130,9 +137,11 @@ def _candidates(table: Table) -> list[_Candidate]:
     written = table.written_columns()[:20]
     first = [at for at in columns[:1] if table.frame[at].dtype.kind in "iu" or table.indexed]
     last = [at for at in columns[-1:] if table.frame[at].dtype.kind in "iu"]
+    head = table.frame.iloc[:_CELLS_JUDGED, :COLUMNS_SEARCHED].select_dtypes("integer")
+    last += [at for at in head if len(head) >= 15 and table.names and head[at].is_unique]
     positions = sorted({*first, *last, *written, *(at for at in named[:20] if at in columns)})
     found = [_Candidate(table, column) for column in positions]
-    return [c for c in found if c.whole or c.text or c.unnamed or _ENDS_IN_ID.fullmatch(c.header)]
+    return [c for c in found if c.whole or c.text or c.unnamed or ENDS_IN_ID.fullmatch(c.header)]
 
 
 def _is_row_number(candidate: _Candidate) -> bool:
@@ -146,7 +155,7 @@ def _evident(table: Table, found: list[_Candidate]) -> _Candidate | None:
     if index is not None and not index.whole:
         return index
     for c in found:
-        clear = c.text or c.column in (start, end) or _ENDS_IN_ID.fullmatch(c.header)
+        clear = c.text or c.column in (start, end) or ENDS_IN_ID.fullmatch(c.header)
         if c.named and not c.unnamed and clear and c.distinct > 0.9:
             return c
     for c in found:
@@ -165,6 +174,51 @@ def _evident(table: Table, found: list[_Candidate]) -> _Candidate | None:
         if is_code and c.distinct == 1 and len(c.head) > 5:
             return c
     return None
+
+
+def _prefer_shared(
+    chosen: dict[Table, _Candidate | None],
+    found: dict[Table, list[_Candidate]],
+    sure: Sequence[np.ndarray],
+) -> None:
+    """Of a table's columns, one that another table repeats beats one that stands alone."""
+    for table, best in chosen.items():
+        rivals = [c for c in found[table] if c is not best and c.distinct > 0.9 and not c.unnamed]
+        rivals = [c for c in rivals if not ROW_NUMBER_HEADER.fullmatch(c.header)]
+        if not rivals:
+            continue
+        others = [c for other, c in chosen.items() if other is not table and c is not None]
+        theirs = [*sure, *(c.cells for c in others if not _is_row_number(c))]
+        firm = None if best is None or (best.unnamed and best.whole) else best
+        if firm and any(map(firm.shared_with, theirs)):
+            continue
+        for rival in rivals:
+            twins = [
+                c
+                for other, some in found.items()
+                for c in some
+                if other is not table and c.header == rival.header != "" and c.distinct > 0.9
+            ]
+            # Beside IDs that are evident, whole numbers that recur may be a measurement.
+            lists = [*theirs, *(c.cells for c in twins if not firm)]
+            if (rival.text or rival.named or not firm) and _shared([rival], lists, []):
+                chosen[table] = rival
+                break
+
+
+def _check_in_step(tables: list[Table]) -> None:
+    """Refuse to match by position where a column of words shows that the orders differ."""
+    words = []
+    for table in tables if len(tables) > 1 else ():
+        columns = table.text_columns()
+        columns = columns[:COLUMNS_SEARCHED] if len(columns) < table.frame.shape[1] else []
+        words.append(pd.DataFrame({table.header(at): table.text(at) for at in columns}))
+    if found := out_of_step(words):
+        raise InputError(
+            f"{tables[found[0]].source} and {tables[found[1]].source} have no column of distinct "
+            f"sample IDs, and their column {found[2]!r} shows that their rows are in different "
+            f"orders. Add IDs, or if the order is right, say {spelled('id_column', 'none')}."
+        )
 
 
 def _is_padded(cell: str) -> bool:
@@ -266,6 +320,9 @@ def _take(table: Table, column: int, cells: np.ndarray | None = None) -> None:
 def _drop_other_ids(table: Table, found: list[_Candidate]) -> None:
     """Row numbers, a "batch_id" and a spreadsheet's count of days are never features."""
     for column, name in enumerate(table.names or ()):
+        counts = ROW_NUMBER_HEADER.fullmatch(name) and column in table.frame
+        if counts and table.frame.shape[1] > 1 and are_row_numbers(table.frame[column], name):
+            table.identifiers.append(column)
         if "date" in name.lower() and _DATE_HEADER.search(name) and column in table.frame:
             days = pd.to_numeric(table.frame[column], errors="coerce").dropna()
             if len(days) and days.between(10_000, 80_000).all():
@@ -273,5 +330,5 @@ def _drop_other_ids(table: Table, found: list[_Candidate]) -> None:
     for c in found:
         index = c.unnamed and c.distinct == 1
         left = c.column in table.frame and table.frame.shape[1] > 1
-        if left and c.whole and (index or _ENDS_IN_ID.fullmatch(c.header)):
+        if left and c.whole and (index or ENDS_IN_ID.fullmatch(c.header)):
             table.identifiers.append(c.column)

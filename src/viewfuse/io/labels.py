@@ -13,7 +13,7 @@ from viewfuse.io.options import ReadOptions, spelled
 from viewfuse.io.plain import from_text
 from viewfuse.io.sources import holds_tables
 from viewfuse.views import Views
-from viewfuse.views.frames import has_default_index
+from viewfuse.views.columns import has_default_index
 
 
 class Labels(NamedTuple):
@@ -55,6 +55,7 @@ def attach(
         values = match_rows(values.to_frame(), title, respell, options.duplicates).iloc[:, 0]
     elif labels.ids is not None:
         notes.append(f"{title}: the views have no sample IDs, so labels are matched by position.")
+        values = values.to_numpy()
     elif not in_order:
         raise InputError(
             f"{title} has no sample IDs, and the views do not list the same samples in the same "

@@ -11,7 +11,7 @@ from viewfuse.io.cells import is_missing, is_number
 from viewfuse.io.dialect import is_comment
 from viewfuse.io.header import COLUMNS_JUDGED, Row, has_fractions, heads_numbers, heads_text
 from viewfuse.io.options import spelled
-from viewfuse.views.frames import ID_HEADER
+from viewfuse.views.columns import ID_HEADER
 
 
 @dataclass

@@ -11,12 +11,11 @@ from scipy.io import mminfo, mmread
 
 from viewfuse.errors import InputError
 from viewfuse.io.contents import Contents
-from viewfuse.io.feature_types import keep_selected, split_by_type
+from viewfuse.io.feature_types import distinct_symbols, views_by_type
 from viewfuse.io.limits import check_shape, open_unpacked, reading
 from viewfuse.io.numpy_files import lone_matrix
 from viewfuse.io.options import ReadOptions
 from viewfuse.io.sparse_parts import compact_rows
-from viewfuse.views import make_view
 
 _MATRIX = "matrix.mtx"
 _FEATURE_FILES = ("features.tsv", "genes.tsv", "peaks.bed")
@@ -55,22 +54,9 @@ def read_10x(path: Path, options: ReadOptions) -> Contents:
     if ".bed" in files[2].suffixes and features.shape[1] > 2:
         names = features[0] + ":" + features[1] + "-" + features[2]
     else:
-        names, types = features.get(1, features[0]), features.get(2)
-        # Gene symbols repeat, and columns are matched by name when a model is applied.
-        names = names.mask(names.duplicated(keep=False), names + " (" + features[0] + ")")
-    parts = split_by_type(path.resolve().name, compact_rows(values), names, types)
-    notes: list[str] = []
-    views = [
-        make_view(
-            name,
-            parts[name][0],
-            sample_ids=barcodes[0],
-            feature_names=parts[name][1],
-            source=str(path),
-        )
-        for name in keep_selected(list(parts), list(parts), path, options, notes)
-    ]
-    return Contents(views, None, notes)
+        names, types = distinct_symbols(features.get(1, features[0]), features[0]), features.get(2)
+    name, values = path.resolve().name, compact_rows(values)
+    return views_by_type(name, values, barcodes[0], names, types, path, options)
 
 
 def _find_10x_files(folder: Path) -> tuple[Path, Path, Path] | None:

@@ -18,11 +18,12 @@ from viewfuse.io.options import ReadOptions, for_view, spelled
 from viewfuse.io.sources import check_exists, holds_tables, name_of, read_arrays, read_tables
 from viewfuse.io.table import Table
 from viewfuse.views import Views
+from viewfuse.views.columns import LABEL_NAME, are_classes
 
-_LABEL_WORDS = r"(true.?|class.?)?labels?|class(es)?|clusters?|(ground.?)?truth|target|cell.?type"
-LABEL_NAME = re.compile(_LABEL_WORDS, re.IGNORECASE)
 # Among annotation a looser name will do, because a wrong guess takes nothing from a view.
-_LOOSE_LABEL_NAME = re.compile(rf"(.*[\W_])?({_LABEL_WORDS}|subtype|group|y)([\W_].*)?", re.I)
+_LOOSE_LABEL_NAME = re.compile(
+    rf"(.*[\W_])?({LABEL_NAME.pattern}|subtype|group|y)([\W_].*)?", re.IGNORECASE
+)
 
 
 def read_side_table(path: Path, options: ReadOptions, known: Sequence[np.ndarray]) -> Table:
@@ -93,9 +94,7 @@ def label_columns(table: Table, *, loosely: bool = False) -> list[int]:
 
 def holds_classes(table: Table, column: int) -> bool:
     """Whether a column has words or whole numbers that recur."""
-    values = pd.Series(table.categories(column)).dropna()
-    fractions = values.dtype.kind == "f" and (values % 1 != 0).any()
-    return not fractions and 0 < values.nunique() <= max(2, len(values) // 2)
+    return are_classes(pd.Series(table.categories(column)))
 
 
 def column_as_labels(table: Table, column: int) -> Any:

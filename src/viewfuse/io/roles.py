@@ -9,7 +9,6 @@ import pandas as pd
 
 from viewfuse.errors import InputError, examples, warn
 from viewfuse.io.metadata import (
-    LABEL_NAME,
     column_as_labels,
     guess_note,
     holds_classes,
@@ -19,7 +18,7 @@ from viewfuse.io.options import ReadOptions, spelled
 from viewfuse.io.sources import Found
 from viewfuse.io.table import Table
 from viewfuse.views import View
-from viewfuse.views.frames import ID_HEADER
+from viewfuse.views.columns import ID_HEADER, LABEL_NAME
 
 _ANNOTATION = re.compile(
     r"(.*[\W_])?(meta(.?data)?|annotations?|pheno(types?|data)?|obs|sample.?(info|sheet)|coldata)"
@@ -106,6 +105,8 @@ def _take_labels(found: Found, roles: Roles, wanted: str | None, find_labels: bo
             for table in found.labelled or tables
             if (at := table.find(wanted)) is not None
         ]
+        if wanted.isdigit():
+            chosen = _same_as_first([pair for pair in chosen if holds_classes(*pair)] or chosen)
     row = wanted if find_labels and not chosen else None
     across = [pair for table in found.tables if (pair := _take_label_row(table, row))]
     if find_labels:
@@ -134,6 +135,12 @@ def _take_labels(found: Found, roles: Roles, wanted: str | None, find_labels: bo
             (table.notes if (table, column) in chosen else table.alerts).append(
                 f"{table.source}: column {table.called(column)!r} holds labels, so is no feature."
             )
+
+
+def _same_as_first(columns: list[tuple[Table, int]]) -> list[tuple[Table, int]]:
+    """A column's number means the labels in one table, and in others only if they repeat them."""
+    cells = [sorted(table.text(column)) for table, column in columns]
+    return [pair for pair, some in zip(columns, cells, strict=True) if some == cells[0]]
 
 
 def _take_label_row(table: Table, wanted: str | None) -> tuple[str, Any] | None:

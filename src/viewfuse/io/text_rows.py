@@ -21,7 +21,7 @@ from viewfuse.io.limits import check_shape
 from viewfuse.io.margins import trim
 from viewfuse.io.table import Table, is_empty, two_readings
 from viewfuse.io.wide import parse_wide
-from viewfuse.views.frames import ID_HEADER
+from viewfuse.views.columns import ID_HEADER
 
 _ROWS_JUDGED = 50
 _WIDE = 1000

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,12 @@ def align(views: Sequence[View], join: str) -> tuple[list[View], np.ndarray, lis
     if all(index.equals(indexes[0]) for index in indexes):
         _check_row_counts(views)
         ids = np.asarray(indexes[0], dtype=object) if named else np.arange(len(views[0].observed))
-        return [_with_ids(view, ids) for view in views], ids, []
+        nameless_notes = [
+            f"{view.title} has no sample IDs, so it is matched by position."
+            for view in views
+            if named and view.sample_ids is None
+        ]
+        return [_with_ids(view, ids) for view in views], ids, nameless_notes
 
     if len(named) < len(views):
         nameless = next(view for view in views if view.sample_ids is None)
@@ -36,6 +42,7 @@ def align(views: Sequence[View], join: str) -> tuple[list[View], np.ndarray, lis
             "different orders, so its rows cannot be matched. Give it IDs too."
         )
     _check_linked(views, indexes)
+    _check_numbering(views, indexes)
     everyone = reduce(lambda a, b: a.append(b[~b.isin(a)]), indexes)
     shared = reduce(lambda a, b: a[a.isin(b)], indexes)
     if join == "intersection" and shared.empty:
@@ -93,11 +100,32 @@ def _check_linked(views: Sequence[View], indexes: Sequence[pd.Index]) -> None:
         )
 
 
+def _check_numbering(views: Sequence[View], indexes: Sequence[pd.Index]) -> None:
+    for view, index in zip(views[1:], indexes[1:], strict=True):
+        if _are_shifted(indexes[0], index):
+            raise InputError(
+                f"{view.title} and {views[0].name!r} both number their {len(index):,} samples, but "
+                "one from 0 and the other from 1, so matching them would shift every row. Number "
+                "them alike, or match by position: drop the numbers, or for files say "
+                '`--id-column none` / id_column="none".'
+            )
+
+
+def _are_shifted(first: Any, second: Any) -> bool:
+    """Whether one list of names is the numbers from 0, and the other as many from 1."""
+    count = len(first)
+    if count != len(second) or not (str(first[0]).isdigit() and str(second[0]).isdigit()):
+        return False
+    one, other = set(first), set(second)
+    return one ^ other == {"0", str(count)} and one | other == set(map(str, range(count + 1)))
+
+
 def _name_graph_columns(view: View) -> View:
     """Name a graph's columns after its rows before rows are dropped or moved."""
     if view.kind != "graph" or view.sample_ids is None or view.n_features != len(view.observed):
         return view
-    if view.feature_names is not None and set(view.feature_names) & set(view.sample_ids):
+    names, ids = view.feature_names, view.sample_ids
+    if names is not None and set(names) & set(ids) and not _are_shifted(names, ids):
         return view
     return replace(view, feature_names=view.sample_ids)
 

@@ -1,6 +1,5 @@
 """Turn a data frame into numbers, sample IDs and feature names."""
 
-import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,14 +7,17 @@ import pandas as pd
 from scipy import sparse
 
 from viewfuse.errors import InputError, examples
-
-# Headers that announce an identifier: "ID", "sample", "patient_id", "SubjectID", "Sample no.".
-ID_HEADER = re.compile(
-    r"(?i:(sample|patient|subject|specimen|participant|barcode|cell)s?[ _.-]?(name|no\.?|number)?"
-    r"|(sample|patient|subject|case|cell)?id|.*[ _.-]id|unnamed: 0)|.*[a-z]I[Dd]"
+from viewfuse.views.columns import (
+    annotation_positions,
+    has_default_index,
+    has_row_numbers,
+    id_position,
 )
+
 # A text column with more values than this is a remark or a name, not a category.
 _MAX_LEVELS = 50
+# A handful of new samples may each have another value.
+_FEW_LEVELS = 5
 
 
 class Table(NamedTuple):
@@ -25,11 +27,6 @@ class Table(NamedTuple):
     sample_ids: np.ndarray | None
     feature_names: np.ndarray | None
     notes: tuple[str, ...]
-
-
-def has_default_index(frame: pd.DataFrame) -> bool:
-    """Whether the index merely counts the rows."""
-    return frame.index.dtype.kind in "iu" and frame.index.equals(pd.RangeIndex(len(frame)))
 
 
 def id_strings(ids: Any, title: str) -> np.ndarray:
@@ -52,9 +49,16 @@ def split_frame(frame: pd.DataFrame, title: str, *, find_ids: bool = True) -> Ta
     notes = []
     ids = None if has_default_index(frame) else id_strings(frame.index, title)
     named = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
-    if ids is None and find_ids and _starts_with_ids(frame):
-        notes.append(f"{title}: column {str(frame.columns[0])!r} holds the sample IDs.")
-        ids, frame = id_strings(frame.iloc[:, 0], title), frame.iloc[:, 1:]
+    # Row numbers stay in the index when a frame is sorted or filtered, but they name no sample.
+    if find_ids and has_row_numbers(frame) and (at := id_position(frame)) is not None:
+        notes.append(f"{title}: column {str(frame.columns[at])!r} holds the sample IDs.")
+        ids, frame = id_strings(frame.iloc[:, at], title), _without(frame, [at])
+    if find_ids and named and (aside := annotation_positions(frame)):
+        notes.append(
+            f"{title}: set aside {len(aside)} column(s) of labels, IDs or row numbers: "
+            f"{examples(frame.columns[aside], 6)}. To cluster on them, rename them."
+        )
+        frame = _without(frame, aside)
 
     if frame.shape[1] and all(isinstance(dtype, pd.SparseDtype) for dtype in frame.dtypes):
         values = _sparse_values(frame)
@@ -66,16 +70,10 @@ def split_frame(frame: pd.DataFrame, title: str, *, find_ids: bool = True) -> Ta
     return Table(values, ids, names, tuple(notes))
 
 
-def _starts_with_ids(frame: pd.DataFrame) -> bool:
-    """Whether the first column holds IDs, as after `read_csv` without `index_col`."""
-    if frame.shape[1] < 2:
-        return False
-    first = frame.iloc[:, 0]
-    if ID_HEADER.fullmatch(str(frame.columns[0])):
-        return first.dtype.kind != "f" or bool((first.dropna() % 1 == 0).all())
-    is_text = first.dtype.kind == "O" and pd.to_numeric(first, errors="coerce").isna().any()
-    # A few repeats do not make it a category: they are duplicate IDs, and get that error.
-    return bool(is_text and first.nunique() > 0.9 * len(first))
+def _without(frame: pd.DataFrame, positions: list[int]) -> pd.DataFrame:
+    if positions == [0]:  # a slice copies nothing
+        return frame.iloc[:, 1:]
+    return frame.iloc[:, np.setdiff1d(np.arange(frame.shape[1]), positions)]
 
 
 def _sparse_values(frame: pd.DataFrame) -> Any:
@@ -104,7 +102,7 @@ def _numeric_columns(frame: pd.DataFrame, title: str, notes: list[str]) -> pd.Da
             f"{title}: set aside {len(text)} text column(s): {examples(frame.columns[text], 6)}. "
             "To cluster on them, give them as a view of their own."
         )
-    return frame.iloc[:, np.setdiff1d(np.arange(frame.shape[1]), text)]
+    return _without(frame, text)
 
 
 def _as_numbers(column: pd.Series, title: str) -> pd.Series | None:
@@ -127,7 +125,7 @@ def _as_numbers(column: pd.Series, title: str) -> pd.Series | None:
 def _encode(frame: pd.DataFrame, title: str, notes: list[str]) -> pd.DataFrame:
     encoded, dropped = [], []
     for name, column in frame.items():
-        if column.nunique() > min(_MAX_LEVELS, max(len(column) // 2, 2)):
+        if column.nunique() > min(_MAX_LEVELS, max(len(column) // 2, _FEW_LEVELS)):
             dropped.append(name)
             continue
         flags = pd.get_dummies(column, prefix=str(name), prefix_sep="=", dtype=np.float64)

@@ -7,7 +7,7 @@ import numpy as np
 
 from viewfuse.io.options import for_view, spelled
 from viewfuse.io.variables.bag import Reading, Variable, by_sample
-from viewfuse.views.frames import ID_HEADER
+from viewfuse.views.columns import ID_HEADER
 
 # Consulted only where structure leaves a tie.
 _MEANS_IDS = re.compile(r"(?i)(sample|obs|row|cell)?_?(ids?|names?)")

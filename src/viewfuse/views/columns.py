@@ -1,0 +1,145 @@
+"""The columns of a data frame that are no measurements: sample IDs, row numbers and labels."""
+
+import re
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+# Headers that announce an identifier: "ID", "sample", "patient_id", "SubjectID", "Sample no.".
+ID_HEADER = re.compile(
+    r"(?i:(sample|patient|subject|specimen|participant|barcode|cell)s?[ _.-]?(name|no\.?|number)?"
+    r"|(sample|patient|subject|case|cell)?id|.*[ _.-]id|unnamed: 0)|.*[a-z]I[Dd]"
+)
+# "batch_id" is never a measurement, but "cells" may be a count.
+ENDS_IN_ID = re.compile(r"(?i:(.*[ _.-])?id|(sample|patient|subject|case)id)|.*[a-z]ID")
+# What pandas and R call the row numbers when they become a column.
+ROW_NUMBER_HEADER = re.compile(
+    r"(?i:index|level_0|unnamed: 0(\.\d)?|row.?(names?|number|no\.?)?)|X"
+)
+LABEL_NAME = re.compile(
+    r"(true.?|class.?)?labels?|(labels?|y).?true|class(es)?|clusters?|(ground.?)?truth|target"
+    r"|cell.?type",
+    re.IGNORECASE,
+)
+# IDs are sought among this many of the first columns, unless a header announces them.
+COLUMNS_SEARCHED = 20
+
+
+def has_row_numbers(data: pd.DataFrame | pd.Series) -> bool:
+    """Whether the index is pandas' own numbering, perhaps shuffled or filtered since."""
+    return data.index.dtype.kind in "iu" and data.index.name is None
+
+
+def has_default_index(data: pd.DataFrame | pd.Series) -> bool:
+    """Whether the index merely counts the rows."""
+    return has_row_numbers(data) and data.index.equals(pd.RangeIndex(len(data)))
+
+
+def are_classes(values: pd.Series) -> bool:
+    """Whether these are words or whole numbers that recur."""
+    return not _has_fractions(values) and 0 < values.nunique() <= max(2, values.count() // 2)
+
+
+def id_position(frame: pd.DataFrame) -> int | None:
+    """The column that holds the IDs, as after `read_csv` without `index_col`."""
+    if frame.shape[1] < 2:
+        return None
+    headers = list(map(str, frame.columns))
+    numbered = headers[0] == "Unnamed: 0" and not _is_text(frame.iloc[:, 0])
+    start = int(numbered and len(headers) > 2)
+    named = [at for at in range(start, len(headers)) if ID_HEADER.fullmatch(headers[at])]
+    named = [at for at in named[:COLUMNS_SEARCHED] if not _has_fractions(frame.iloc[:, at])]
+    for at in named:
+        column = frame.iloc[:, at]
+        clear = at == start or _is_text(column) or ENDS_IN_ID.fullmatch(headers[at])
+        if clear and _distinct(column) > 0.9:
+            return at
+    first = frame.iloc[:, start]
+    # A few repeats do not make it a category: they are duplicate IDs, and get that error.
+    if start in named and (_distinct(first) > 0.3 or headers[start].lower() == "id"):
+        return start
+    # Among a few rows of nothing but words, any column may happen to have no repeats.
+    is_telling = len(frame) > 5 or any(dtype.kind in "biuf" for dtype in frame.dtypes)
+    if is_telling and _is_text(first) and _distinct(first) > 0.9:
+        return start
+    return 0 if numbered else None
+
+
+def annotation_positions(frame: pd.DataFrame) -> list[int]:
+    """The columns whose header and values mark them as known classes, or as further IDs."""
+    found = []
+    for at, header in enumerate(map(str, frame.columns)):
+        if LABEL_NAME.fullmatch(header):
+            is_annotation = are_classes(frame.iloc[:, at])
+        elif ENDS_IN_ID.fullmatch(header):
+            is_annotation = not _has_fractions(frame.iloc[:, at])
+        elif ROW_NUMBER_HEADER.fullmatch(header):
+            is_annotation = are_row_numbers(frame.iloc[:, at], header)
+        else:
+            continue
+        if is_annotation:
+            found.append(at)
+    return found if len(found) < frame.shape[1] else []
+
+
+def are_row_numbers(column: pd.Series, header: str) -> bool:
+    """Whether a column under a `ROW_NUMBER_HEADER` holds them. "X" may be a coordinate."""
+    numbers = pd.to_numeric(column, errors="coerce")
+    if numbers.hasnans or _has_fractions(numbers) or not numbers.is_unique:
+        return False
+    return header != "X" or (len(numbers) > 4 and bool((np.diff(numbers) == 1).all()))
+
+
+def shared_key(frames: Sequence[pd.DataFrame]) -> Any:
+    """The header under which all frames list much the same distinct names or whole numbers."""
+    for header in _shared_headers(frames):
+        columns = [frame[header] for frame in frames]
+        if any(c.dtype.kind not in "iuO" or len(c) < 5 or _distinct(c) <= 0.9 for c in columns):
+            continue
+        first, *others = map(set, columns)
+        # Two short columns of counts overlap by chance.
+        needed = 0.5 if len(first) >= 15 else 0.99
+        if all(len(first & other) > needed * min(len(first), len(other)) for other in others):
+            return header
+    return None
+
+
+def out_of_step(frames: Sequence[pd.DataFrame]) -> tuple[int, int, str] | None:
+    """Two frames that list the same words under one header in different orders, and the header."""
+    for (a, first), (b, second) in combinations(enumerate(frames), 2):
+        for header in _shared_headers([first, second]) if len(first) == len(second) else ():
+            if _is_text(first[header]) and _is_text(second[header]):
+                one, other = (list(map(str, frame[header])) for frame in (first, second))
+                if one != other and len(set(one)) > 2 and sorted(one) == sorted(other):
+                    return a, b, str(header)
+    return None
+
+
+def _shared_headers(frames: Sequence[pd.DataFrame]) -> list[str]:
+    headers = frames[0].columns[:COLUMNS_SEARCHED]
+    return [
+        header
+        for header in headers
+        if isinstance(header, str)
+        and header
+        and not ROW_NUMBER_HEADER.fullmatch(header)
+        and all(np.sum(frame.columns == header) == 1 for frame in frames)
+    ]
+
+
+def _is_text(column: pd.Series) -> bool:
+    if column.dtype.kind != "O":
+        return False
+    cells = column.dropna().iloc[:1000].astype(object)
+    return bool(2 * pd.to_numeric(cells, errors="coerce").isna().sum() > len(cells))
+
+
+def _has_fractions(column: pd.Series) -> bool:
+    return column.dtype.kind == "f" and bool((column.dropna().to_numpy() % 1 != 0).any())
+
+
+def _distinct(column: pd.Series) -> float:
+    return float(column.nunique() / max(len(column), 1))
