@@ -47,9 +47,9 @@ def test_rare_groups_are_kept_and_large_ones_stay_whole(rng, sizes):
     assert accuracy(truth, auto(views, len(sizes)).labels_) > 0.98
 
 
-def test_anchors_do_not_cut_through_rings():
+def test_rings_are_not_cut_through():
     rings = [
-        make_circles(600, noise=0.04, factor=0.4, shuffle=False, random_state=s) for s in (0, 1)
+        make_circles(300, noise=0.05, factor=0.5, shuffle=False, random_state=s) for s in (0, 1)
     ]
     assert accuracy(rings[0][1], auto([points for points, _ in rings], 2).labels_) > 0.99
 

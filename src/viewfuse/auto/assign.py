@@ -16,6 +16,9 @@ from viewfuse.core.graphs import inverse, rank_weights
 from viewfuse.core.kmeans import unit_rows
 from viewfuse.core.search import NeighborSearch
 
+# When most samples are assigned rather than fitted, searching for them is most of the work.
+_THINNED_SAMPLES, _LARGEST_STEP = 2500, 4
+
 
 class Placement(NamedTuple):
     """Per sample: its cluster, the confidence in that, and its place in the embedding."""
@@ -27,12 +30,16 @@ class Placement(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """The fitted samples, with all that is needed to link new ones to them as they were linked."""
+    """The fitted samples, with all that is needed to link new ones to them as they were linked.
+
+    Only every `step`-th is searched, for as many times fewer neighbours. Those reach as far.
+    """
 
     spaces: list[Space]
     weights: np.ndarray
     joined: np.ndarray
     n_neighbors: int
+    step: int
     anchors: Anchors | None
     fitted: Placement
 
@@ -40,16 +47,13 @@ class Reference:
         """Let the neighbours in each view and in the joined views vote, and the anchors decide."""
         used = np.flatnonzero(self.weights)
         per_view = _row_shares(
-            sum(
-                self.weights[v] * _links(spaces[v], self.spaces[v], self.n_neighbors, search)
-                for v in used
-            )
+            sum(self.weights[v] * self._links(spaces[v], self.spaces[v], search) for v in used)
         )
         completed = [complete(spaces[v], per_view, self.spaces[v]) for v in used]
         joined = side_by_side(completed, self.weights[used])
         known = Space(self.joined, np.ones(len(self.joined), dtype=bool))
         informed = np.diff(per_view.indptr) > 0
-        joint = _links(Space(joined, informed), known, self.n_neighbors, search)
+        joint = self._links(Space(joined, informed), known, search)
         links = per_view + joint
 
         votes = vote_shares(links, self.fitted.labels)
@@ -59,8 +63,21 @@ class Reference:
         embedding = unit_rows(links @ self.fitted.embedding).astype(np.float32)
         return Placement(labels, confidence(votes, labels), embedding)
 
+    def _links(self, new: Space, fitted: Space, search: NeighborSearch) -> sparse.csr_array:
+        shape = (len(new.observed), len(fitted.observed))
+        if not new.observed.any():
+            return sparse.csr_array(shape, dtype=np.float32)
+        rows, columns = np.flatnonzero(new.observed), np.flatnonzero(fitted.observed)[:: self.step]
+        k = max(self.n_neighbors // self.step, 1)
+        found = search(fitted.points[columns], k, queries=new.points[rows]).indices
+        weights = np.tile(rank_weights(found.shape[1]), len(rows))
+        where = (np.repeat(rows, found.shape[1]), columns[found].ravel())
+        return _row_shares(sparse.csr_array((weights, where), shape))
 
-def make_reference(found: Clustering, labels: np.ndarray, with_anchors: bool) -> Reference:
+
+def make_reference(
+    found: Clustering, labels: np.ndarray, with_anchors: bool, *, thin: bool
+) -> Reference:
     """What is kept of a clustering, under the given numbering of its clusters."""
     sure = confidence(vote_shares(found.fused.local, labels), labels)
     return Reference(
@@ -68,6 +85,7 @@ def make_reference(found: Clustering, labels: np.ndarray, with_anchors: bool) ->
         found.views.weights,
         found.fused.joined,
         found.sizes.local,
+        int(np.clip(len(labels) // _THINNED_SAMPLES, 1, _LARGEST_STEP)) if thin else 1,
         fit_anchors(found.fused.joined, labels) if with_anchors else None,
         Placement(labels, sure, found.cut.embedding),
     )
@@ -82,17 +100,6 @@ def linked_space(links: sparse.csr_array, fitted: Space) -> Space:
     """For a graph view: each new sample at the mean place of the fitted samples it is linked to."""
     nowhere = np.zeros((links.shape[0], fitted.points.shape[1]), dtype=np.float32)
     return complete(Space(nowhere, np.zeros(len(nowhere), dtype=bool)), links, fitted)
-
-
-def _links(new: Space, fitted: Space, n_neighbors: int, search: NeighborSearch) -> sparse.csr_array:
-    shape = (len(new.observed), len(fitted.observed))
-    if not new.observed.any():
-        return sparse.csr_array(shape, dtype=np.float32)
-    rows, columns = np.flatnonzero(new.observed), np.flatnonzero(fitted.observed)
-    found = search(fitted.points[columns], n_neighbors, queries=new.points[rows])
-    where = (np.repeat(rows, found.indices.shape[1]), columns[found.indices].ravel())
-    weights = np.tile(rank_weights(found.indices.shape[1]), len(rows))
-    return _row_shares(sparse.csr_array((weights, where), shape))
 
 
 def _row_shares(links: sparse.csr_array) -> sparse.csr_array:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from viewfuse.auto import evidence, pipeline, structure
+from viewfuse.auto import evidence, pipeline
 from viewfuse.auto.assign import Placement, linked_space, make_reference
 from viewfuse.auto.fusion import Sizes
 from viewfuse.auto.sample import (
     Sample,
     draw_sample,
+    place_stored,
     placement_blocks,
     row_identities,
     view_signature,
@@ -19,6 +20,7 @@ from viewfuse.auto.sample import (
 from viewfuse.auto.spaces import Space, links_of, reduce_views, usual_rank
 from viewfuse.base import MultiViewClusterer, check_choice, check_number
 from viewfuse.base.settings import per_view
+from viewfuse.blocks.stored import sum_rows
 from viewfuse.core.device import check_device
 from viewfuse.core.kmeans import number_by_size
 from viewfuse.core.search import MODES, NeighborSearch
@@ -107,6 +109,8 @@ class AutoCluster(MultiViewClusterer):
     >>> model.n_clusters_
     4
     """
+
+    _streams = True
 
     def __init__(
         self,
@@ -204,12 +208,12 @@ class AutoCluster(MultiViewClusterer):
         found = pipeline.cluster(reduced, given, settings)
 
         # Number the clusters by their sizes among all samples, not just the fitted ones.
-        self._reference = make_reference(found, found.cut.labels, self.refine)
+        self._reference = make_reference(found, found.cut.labels, self.refine, thin=sample.is_part)
         placed = self._place(data, settings.search, hashes)
         self.labels_, old_numbers = number_by_size(placed.labels)
         self.confidence_, self.embedding_ = placed.confidence, placed.embedding
         labels = np.argsort(old_numbers)[found.cut.labels]
-        self._reference = make_reference(found, labels, self.refine)
+        self._reference = make_reference(found, labels, self.refine, thin=sample.is_part)
 
         self.stability_ = evidence.stability(found.fused.local, labels, self.n_resamples, rng)
         names = [self._schemas[v].name for v in sorted(self._in_use)]
@@ -246,7 +250,7 @@ class AutoCluster(MultiViewClusterer):
 
     def _warn(self, data: Views, sample: Sample, found: pipeline.Clustering) -> None:
         n_clusters = found.cut.labels.max() + 1
-        if self.structure_ is not None and self.structure_ <= structure.THRESHOLD:
+        if self.n_clusters == "auto" and n_clusters == 1:
             warn(
                 "There is no structure: the samples fall apart no more readily than a single cloud "
                 "would, so all are in one cluster. To split them anyway, give a number of clusters."
@@ -273,6 +277,12 @@ class AutoCluster(MultiViewClusterer):
         self, data: Views, search: NeighborSearch, hashes: np.ndarray | None = None
     ) -> Placement:
         """A copy of a fitted sample is that sample. The others are placed a block at a time."""
+        if data.is_stored:
+            placed = place_stored(
+                lambda part: self._place(part, search, row_identities(part)), data
+            )
+            _warn_of_lost(sum_rows(lambda part: np.sum(~part.any(axis=1)), placed.embedding))
+            return placed
         fitting, reference = hashes is not None, self._reference
         twins = pd.Index(self._hashes).get_indexer(hashes if fitting else row_identities(data))
         placed = Placement(*(part[twins] for part in reference.fitted))
@@ -285,11 +295,7 @@ class AutoCluster(MultiViewClusterer):
                 for whole, part in zip(placed, reference.place(spaces, search), strict=True):
                     whole[rows] = part
                 advance()
-        if lost := np.sum(~placed.embedding.any(axis=1)[new]):
-            warn(
-                f"{lost:,} sample(s) have data only in views of weight 0, or no link to a fitted "
-                "sample. They are put in the largest cluster, with confidence 0."
-            )
+        _warn_of_lost(np.sum(~placed.embedding.any(axis=1)[new]))
         return placed
 
     def _space(self, view: View, v: int, quiet: bool) -> Space:
@@ -299,6 +305,14 @@ class AutoCluster(MultiViewClusterer):
         if projection is None:
             return linked_space(links_of(view), self._reference.spaces[v])
         return projection.apply(self._scalers[v].transform(view, quiet=quiet))
+
+
+def _warn_of_lost(count: int) -> None:
+    if count:
+        warn(
+            f"{count:,} sample(s) have data only in views of weight 0, or no link to a fitted "
+            "sample. They are put in the largest cluster, with confidence 0."
+        )
 
 
 def _local_and_broad(name: str, value: Any) -> list[Any] | None:

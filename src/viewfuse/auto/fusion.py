@@ -24,11 +24,15 @@ class Sizes(NamedTuple):
 
 
 class Fused(NamedTuple):
-    """The views side by side; their graph at either size, added to the mean of the views' own."""
+    """The views side by side, and their graph at either size added to the mean of the views' own.
+
+    `neighbors` lists each sample's local neighbours in the joined views, nearest first.
+    """
 
     joined: np.ndarray
     local: sparse.csr_array
     broad: sparse.csr_array
+    neighbors: np.ndarray
 
 
 def neighborhood_sizes(n_samples: int, n_clusters: int) -> Sizes:
@@ -102,4 +106,4 @@ def fuse(
     found = search(joined, max(sizes)).indices
     local, broad = (_graph(found[:, :size]) for size in sizes)
     # Each of the broad graph's many links is light, so together they count double.
-    return Fused(joined, per_view + local, per_view + 2 * broad)
+    return Fused(joined, per_view + local, per_view + 2 * broad, found[:, : sizes.local])

@@ -9,6 +9,7 @@ from sklearn.cluster import AgglomerativeClustering
 
 from viewfuse.auto.fusion import Fused
 from viewfuse.auto.links import membership
+from viewfuse.core.graphs import neighbor_graph
 from viewfuse.core.kmeans import kmeans, unit_rows
 from viewfuse.core.spectral import Spectrum, spectral_embedding
 
@@ -16,6 +17,10 @@ from viewfuse.core.spectral import Spectrum, spectral_embedding
 TIMES = (0.7, 1.0, 1.4)
 # More cuts make the consensus steadier. They are repeated while samples × clusters is below this.
 _REPEAT_BUDGET = 100_000
+# With fewer neighbours a graph breaks up by chance.
+_CLOSEST = 4
+# A piece below this share of an average cluster may be a mere clump of near copies.
+_SIZEABLE = 0.25
 
 
 class Cut(NamedTuple):
@@ -95,6 +100,19 @@ def pivot_cut(spectrum: Spectrum, n_clusters: int) -> np.ndarray:
     vectors = spectrum.vectors[:, :n_clusters]
     pivots = linalg.qr(vectors.T, pivoting=True, mode="r")[1][:n_clusters]
     return np.abs(vectors @ linalg.polar(vectors[pivots].T)[0]).argmax(axis=1)
+
+
+def clean_pieces(neighbors: np.ndarray, n_clusters: int) -> np.ndarray | None:
+    """Labels, if linking just the closest few neighbours leaves exactly K sizeable pieces.
+
+    Rings and other thin shapes are like this: wider neighbourhoods would reach across the gaps.
+    """
+    for k in range(_CLOSEST, min(neighbors.shape[1], 2 * _CLOSEST) + 1):
+        count, pieces = connected_components(neighbor_graph(neighbors[:, :k]), directed=False)
+        if count <= n_clusters:
+            sizeable = np.bincount(pieces).min() >= _SIZEABLE * len(pieces) / n_clusters
+            return pieces if count == n_clusters and sizeable else None
+    return None
 
 
 def join_pieces(pieces: np.ndarray, points: np.ndarray, n_clusters: int) -> np.ndarray:

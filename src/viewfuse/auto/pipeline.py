@@ -23,6 +23,7 @@ from viewfuse.auto.fusion import (
 )
 from viewfuse.auto.partition import (
     Cut,
+    clean_pieces,
     cut_graphs,
     cut_once,
     graph_spectrum,
@@ -61,6 +62,7 @@ class Weighed(NamedTuple):
     graphs: list[sparse.csr_array]
     weights: np.ndarray
     agreement: np.ndarray
+    corroborated: bool
 
 
 class Clustering(NamedTuple):
@@ -85,7 +87,7 @@ def choose_count(
     most = max(min(settings.max_clusters, n_samples // 4), 2)
     candidates = rank_candidates(graph, most, np.random.default_rng(settings.seed))
     excess = structure.excess_structure(_joined_scores(views, weighed), settings.seed)
-    found = excess > structure.THRESHOLD and len(candidates) > 0
+    found = len(candidates) > 0 and structure.has_groups(excess, weighed.corroborated)
     return int(candidates.n_clusters[0]) if found else 1, candidates, excess
 
 
@@ -100,6 +102,8 @@ def cluster(views: Sequence[ReducedView], n_clusters: int, settings: Settings) -
         n_pieces, pieces = connected_components(fused.local, directed=False)
         if n_pieces > n_clusters:
             labels = join_pieces(pieces, fused.joined, n_clusters)
+        elif (clean := clean_pieces(fused.neighbors, n_clusters)) is not None:
+            labels = clean
         else:
             scores = _joined_scores(views, weighed)
             uneven = structure.splits_one_cloud(cut.labels, cut.rival, scores, settings.seed)
@@ -121,11 +125,12 @@ def weigh_views(
         for view in views
     ]
     agreement = measure_agreement(spaces, graphs)
+    corroborated = bool(corroboration(agreement.z).max() == 1)
     learn = settings.weights is None and len(views) > 1
     weights = np.ones(len(views)) if settings.weights is None else settings.weights.copy()
     if learn:
         weights = corroboration(agreement.z)
-        if weights.max() < 1:
+        if not corroborated:
             # With no witness, a view has to show groups on its own.
             scores = [view.scores[view.space.observed] for view in views]
             own = structure.structured_views(scores, settings.seed)
@@ -154,7 +159,7 @@ def weigh_views(
     observed = np.column_stack([space.observed for space in spaces])
     needed = observed[observed @ weights == 0].any(axis=0)
     weights = np.where(needed, _LAST_RESORT * weights.max(), weights)
-    return Weighed(spaces, graphs, weights / weights.sum(), agreement.share)
+    return Weighed(spaces, graphs, weights / weights.sum(), agreement.share, corroborated)
 
 
 def _joined_scores(views: Sequence[ReducedView], weighed: Weighed) -> np.ndarray:

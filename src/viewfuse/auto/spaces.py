@@ -18,6 +18,9 @@ from viewfuse.scaling.cells import stored_cells, with_cells
 from viewfuse.views import View, Views
 from viewfuse.views.kinds import SPARSE_DENSITY
 
+# A view of fewer columns than this counts in proportion to them where views are joined.
+_NARROW = 10
+
 
 class Space(NamedTuple):
     """Centred float32 `points` of mean squared length 1; zeros where `observed` is false."""
@@ -107,10 +110,16 @@ def _center_and_spread(scores: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def side_by_side(spaces: Sequence[Space], weights: np.ndarray) -> np.ndarray:
-    """Coordinates in which squared distances are the weighted sum of those in the views."""
-    pairs = zip(spaces, weights, strict=True)
+    """Coordinates in which squared distances are a weighted sum of those in the views.
+
+    Distances vary most in a narrow view, so at its full weight it would pick all the neighbours.
+    """
     return np.hstack(
-        [space.points * np.float32(np.sqrt(weight)) for space, weight in pairs if weight]
+        [
+            space.points * np.float32(np.sqrt(weight * min(space.points.shape[1] / _NARROW, 1)))
+            for space, weight in zip(spaces, weights, strict=True)
+            if weight
+        ]
     )
 
 

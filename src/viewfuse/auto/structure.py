@@ -18,7 +18,7 @@ _N_CLUSTERS = 6
 # In one or two dimensions even a single cloud is cut by few links, and ratios of so few are noise.
 _LEAK_FLOOR = 0.02
 # Clouds that are flat, skewed or sparse, but single, stay below this ratio.
-THRESHOLD = 1.15
+_THRESHOLD = 1.15
 # Up to this ratio there is no trace of groups.
 _SINGLE = 1.05
 
@@ -51,9 +51,14 @@ def excess_structure(scores: np.ndarray, seed: int) -> float:
     return float(np.exp(np.max(null.mean(axis=0) - margin - leaks(left * spread))))
 
 
+def has_groups(excess: float, corroborated: bool) -> bool:
+    """Where views agree with each other the data is not noise, and a trace of groups is enough."""
+    return excess > (_SINGLE if corroborated else _THRESHOLD)
+
+
 def structured_views(scores: Sequence[np.ndarray], seed: int) -> np.ndarray:
     """Which views hold groups on their own."""
-    return np.array([excess_structure(view, seed) > THRESHOLD for view in scores])
+    return np.array([excess_structure(view, seed) > _THRESHOLD for view in scores])
 
 
 def splits_one_cloud(labels: np.ndarray, rival: np.ndarray, scores: np.ndarray, seed: int) -> bool:
@@ -69,5 +74,5 @@ def splits_one_cloud(labels: np.ndarray, rival: np.ndarray, scores: np.ndarray, 
     halved = np.argmax(table.sum(axis=1) - table.max(axis=1))
     return (
         excess_structure(scores[rival == halved], seed) <= _SINGLE
-        and excess_structure(scores[labels == lumped.argmax()], seed) > THRESHOLD
+        and excess_structure(scores[labels == lumped.argmax()], seed) > _THRESHOLD
     )

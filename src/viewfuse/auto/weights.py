@@ -65,4 +65,4 @@ def support_weights(graphs: Sequence[sparse.csr_array], labels: np.ndarray) -> n
     support = np.nan_to_num(shares) @ sizes / np.maximum(known @ sizes, 1)
     if support.max() <= 0:
         return np.ones(len(graphs))
-    return np.clip(support / (_PEER * support.max()), 0, 1) ** 2
+    return np.clip(support / (_PEER * support.max()), 0, 1) ** 4

@@ -9,8 +9,10 @@ from scipy import sparse
 from viewfuse.blocks import map_blocks, row_blocks
 from viewfuse.core.device import to_device
 
-# Rows of up to about 3 columns keep much of their length; from about 10 they keep little.
+# Rows of 4 columns keep much of their length; from about 10 they keep little.
 _SOFTNESS = 9.0
+# Up to 3 columns, shapes matter. Only rows beyond 5 times the usual length are pulled in.
+_NARROW_COLUMNS, _NARROW_SOFTNESS = 3, 25.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,5 +148,5 @@ def soft_row_scale(squared_norms: np.ndarray, n_columns: int) -> np.ndarray:
     few columns the length is a large part of what there is, and in one column it is all. So lengths
     are squeezed, never equalised, and the more so the more columns there are.
     """
-    softness = _SOFTNESS / max(int(n_columns), 1) ** 2
+    softness = _NARROW_SOFTNESS if n_columns <= _NARROW_COLUMNS else _SOFTNESS / int(n_columns) ** 2
     return np.sqrt((1 + softness) / (squared_norms + softness))
