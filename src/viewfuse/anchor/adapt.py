@@ -6,12 +6,14 @@ lies near the origin, between the anchors, and is split among them.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from viewfuse.anchor.start import Start
 from viewfuse.anchor.support import variance
 from viewfuse.blocks import map_blocks, row_blocks
+from viewfuse.blocks.stored import map_rows, sum_rows
 from viewfuse.core.graphs import inverse
 from viewfuse.core.scaled import ScaledMatrix
 
@@ -43,19 +45,25 @@ def fit_adapter(view: ScaledMatrix, start: Start, seed: int) -> tuple[Adapter, S
         spread = variance(view) ** 0.5 or 1.0
         shape = (n_features, max(n_anchors, _MIN_WAVES))
         frequencies = np.random.default_rng(seed).normal(0, _FREQUENCY / spread, shape)
-        waves = _waves(view, frequencies)
+        waves = map_rows(partial(_waves, frequencies=frequencies), view)
         amplitude = spread / (variance(waves) ** 0.5 or 1.0)
-        view = _amplified(waves, amplitude)
+        view = map_rows(partial(_amplified, factor=amplitude), waves)
     # Each group counts the same. Single samples are too noisy to stand for groups, so a start
     # that has nothing else gives way to the mean of all samples.
     if len(start.rows) > n_anchors:
         part = view[start.rows]
-        shares = start.codes @ inverse(part.observed @ start.codes)
+        sums = _weighted_sums(part, start.codes @ inverse(part.observed @ start.codes))
     else:
-        part, shares = view, np.ones(view.shape[0])
+        sums = sum_rows(_weighted_sums, view)
     # The shift comes before the rows are scaled, so each row moves by it times its own scale.
-    shift = part.tdot(shares[:, None].astype(view.dtype))[0] / (shares @ part.row_scale or 1.0)
-    return Adapter(frequencies, amplitude, shift), _shifted(view, shift)
+    shift = sums[1:] / (sums[0] or 1.0)
+    return Adapter(frequencies, amplitude, shift), map_rows(partial(_shifted, shift=shift), view)
+
+
+def _weighted_sums(view: ScaledMatrix, shares: np.ndarray | None = None) -> np.ndarray:
+    """The sum of the rows' scales, followed by the sum of the rows."""
+    shares = np.ones(view.shape[0]) if shares is None else shares
+    return np.append(shares @ view.row_scale, view.tdot(shares[:, None].astype(view.dtype))[0])
 
 
 def _waves(view: ScaledMatrix, frequencies: np.ndarray) -> ScaledMatrix:

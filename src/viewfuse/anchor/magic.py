@@ -1,18 +1,20 @@
 """MAGIC: multi-view clustering guided by Max-Mahalanobis anchors."""
 
 from collections.abc import Sequence
-from functools import partial, reduce
-from operator import add
+from functools import partial
+from os import PathLike
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from viewfuse.anchor.adapt import fit_adapter
+from viewfuse.anchor.checkpoint import Checkpoint, check_checkpoint
+from viewfuse.anchor.labeling import cluster_rows, embed, precise_gram, strongest
 from viewfuse.anchor.links import follow_links, link_targets
 from viewfuse.anchor.start import Start, graph_start, identity_start
 from viewfuse.anchor.sweep import (
     Encoder,
-    SampleBlock,
+    Samples,
     encode,
     gather_codes,
     split_samples,
@@ -20,11 +22,10 @@ from viewfuse.anchor.sweep import (
     view_totals,
 )
 from viewfuse.base import MultiViewClusterer, check_choice, check_number
-from viewfuse.blocks import row_blocks
-from viewfuse.blocks.memory import MemoryBlocks
+from viewfuse.blocks.stored import map_rows
 from viewfuse.core.anchors import max_mahalanobis_anchors
 from viewfuse.core.device import check_device
-from viewfuse.core.kmeans import kmeans, nearest_center, number_by_size, unit_rows
+from viewfuse.core.kmeans import nearest_center
 from viewfuse.core.procrustes import polar
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.core.simplex import project_simplex
@@ -54,7 +55,7 @@ class MagicSolution(NamedTuple):
 
 
 def solve_magic(
-    blocks: MemoryBlocks[SampleBlock],
+    blocks: Samples,
     start: Sequence[np.ndarray],
     anchors: np.ndarray,
     *,
@@ -63,6 +64,7 @@ def solve_magic(
     learn_weights: bool,
     max_iter: int,
     tol: float,
+    checkpoint: Checkpoint | None = None,
 ) -> MagicSolution:
     """Algorithm 1: minimise ``Σ_v γ_v² ‖X_v − B μ P_v‖² + λ‖B‖²`` by turns over P, B and γ.
 
@@ -72,13 +74,16 @@ def solve_magic(
     counts, squared_norms = view_totals(blocks)
     # The constraint on γ is the one that the first γ meets: Σγ = 1 if the views are on a par.
     shares = counts * weights / (counts @ weights**2)
-    cross = start
+    cross, maps, squared_weights = start, [], weights**2
     history: list[float] = []
-    with stage("Fitting anchors", max_iter) as advance:
+    if checkpoint is not None and (saved := checkpoint.load(start)):
+        cross, maps, (squared_weights, weights, past) = saved["cross"], saved["maps"], saved["rest"]
+        history = past.tolist()
+    with stage("Fitting anchors", max(max_iter - len(history), 0)) as advance:
         while len(history) < max_iter and not has_converged(history, tol):
             maps = [(anchors @ polar(anchors.T @ part)).T for part in cross]
-            encoder = _encoder(maps, weights**2, anchors, penalty)
-            sums = sweep(blocks, encoder)
+            squared_weights = weights**2
+            sums = sweep(blocks, _encoder(maps, squared_weights, anchors, penalty))
             cross = sums.cross
             agreement = np.array([np.sum(a * b.T) for a, b in zip(cross, maps, strict=True)])
             fitted = np.sum(sums.view_grams * (anchors @ anchors.T), axis=(1, 2))
@@ -86,8 +91,11 @@ def solve_magic(
             if learn_weights:
                 weights = inverse_residual_weights(residuals, shares)
             history.append(weights**2 @ residuals + penalty * np.trace(sums.gram))
+            if checkpoint is not None:
+                rest = [squared_weights, weights, np.array(history)]
+                checkpoint.save(start=start, cross=cross, maps=maps, rest=rest)
             advance()
-    return MagicSolution(maps, encoder.weights, weights, np.array(history))
+    return MagicSolution(maps, squared_weights, weights, np.array(history))
 
 
 def _encoder(
@@ -114,7 +122,7 @@ def fitted_length(views: Sequence[ScaledMatrix], start: Start, weights: np.ndarr
     """The length of anchors that fits the start's groups best."""
     unit = max_mahalanobis_anchors(start.codes.shape[1])
     reach = [np.linalg.norm(unit.T @ start.cross(view), "nuc") for view in views]
-    counts = [view.observed[start.rows].sum() for view in views]
+    counts = [view[start.rows].observed.sum() for view in views]
     return float(weights**2 @ reach / (weights**2 @ counts)) or 1.0
 
 
@@ -138,7 +146,8 @@ class MAGIC(MultiViewClusterer):
     Choose it for many samples in compact groups that show in every view. Time is O(N K Σd_v) per
     iteration, and memory O(N K) beyond the input. Sparse views stay sparse, and samples may lack
     views. The defaults depart from the paper in scaling, start, anchor length and labelling, and
-    `as_published` undoes that; docs/magic.md gives the reasons.
+    `as_published` undoes that; docs/magic.md gives the reasons. Views on disk or on a Dask cluster
+    stay there; see docs/large-data.md.
 
     Parameters
     ----------
@@ -166,6 +175,9 @@ class MAGIC(MultiViewClusterer):
     max_iter : int
     tol : float
         From the tenth iteration on, stop once the objective changes by less than this share.
+    checkpoint : str or path, optional
+        A file that takes the state after each iteration. If it exists, the fit goes on from there;
+        the data, the settings and `random_state`, which must be a number, have to be the same.
     views : list of int, or dict of int by name, optional
         The widths of the views when `X` is one wide matrix.
     device : str, optional
@@ -198,6 +210,8 @@ class MAGIC(MultiViewClusterer):
     True
     """
 
+    _streams = True
+
     def __init__(
         self,
         n_clusters: int = 8,
@@ -211,6 +225,7 @@ class MAGIC(MultiViewClusterer):
         scaling: Any = "auto",
         max_iter: int = 50,
         tol: float = 1e-3,
+        checkpoint: str | PathLike[str] | None = None,
         views: Widths = None,
         device: str | None = None,
         random_state: Any = None,
@@ -225,6 +240,7 @@ class MAGIC(MultiViewClusterer):
         self.scaling = scaling
         self.max_iter = max_iter
         self.tol = tol
+        self.checkpoint = checkpoint
         self.views = views
         self.device = device
         self.random_state = random_state
@@ -249,9 +265,11 @@ class MAGIC(MultiViewClusterer):
         check_choice("assign_labels", self.assign_labels, ["anchors", "kmeans"])
         check_number("max_iter", self.max_iter, low=1, integer=True)
         check_number("tol", self.tol, low=0)
+        check_checkpoint(self.checkpoint, self.random_state)
         check_device(self.device)
 
     def _fit(self, data: Views, weights: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+        checkpoint = None if self.checkpoint is None else Checkpoint(self.get_params(), data)
         views, n_anchors = self._scale(data), int(self.n_clusters)
         seed = int(rng.integers(2**31))
         graphs = [
@@ -284,48 +302,42 @@ class MAGIC(MultiViewClusterer):
             learn_weights=weights is None,
             max_iter=self.max_iter,
             tol=self.tol,
+            checkpoint=checkpoint,
         )
         self.objective_history_ = solution.objective_history
         self.n_iter_ = len(solution.objective_history)
-        self.memberships_ = gather_codes(blocks)
-        del blocks
         self._maps, self._squared_weights = solution.maps, solution.squared_weights
+        self.memberships_ = gather_codes(blocks, self._encoder())
+        del blocks
         self._label(rng)
         return solution.weights
 
     def _label(self, rng: np.random.Generator) -> None:
         self._centers = None
-        self.labels_, order = number_by_size(self.memberships_.argmax(axis=1))
+        self.labels_, order = strongest(self.memberships_)
         by_anchor = self.assign_labels == "anchors" and len(order) == self.n_clusters
         if by_anchor:
             # The anchors are interchangeable, so they can take their clusters' numbers.
-            self.memberships_ = self.memberships_.take(order, axis=1)
+            self.memberships_ = map_rows(partial(np.take, indices=order, axis=1), self.memberships_)
             self._maps = [mapping[:, order] for mapping in self._maps]
-        # Under a large penalty B is nearly constant, and its small differences need float64.
-        blocks = row_blocks(*self.memberships_.shape)
-        parts = (self.memberships_[rows].astype(np.float64) for rows in blocks)
-        self._basis = singular_basis(reduce(add, (part.T @ part for part in parts)), 1e-12)
-        self.embedding_ = self._embed(self.memberships_)
+        self._basis = singular_basis(precise_gram(self.memberships_), 1e-12)
+        self.embedding_ = map_rows(partial(embed, self._basis), self.memberships_)
         if not by_anchor:
-            self.labels_, self._centers, _ = kmeans(self.embedding_, self.n_clusters, rng=rng)
+            self.labels_, self._centers = cluster_rows(self.embedding_, self.n_clusters, rng)
 
     def predict_memberships(self, X: Any) -> np.ndarray:
         """The memberships of new samples, which may lack views."""
         views = list(map(follow_links, self._scale_new(self._new_views(X)), self._link_targets))
         if self._adapters:
             views = [a.transform(view) for a, view in zip(self._adapters, views, strict=True)]
-        encoder = _encoder(self._maps, self._squared_weights, self.anchors_, self.penalty)
-        return encode(split_samples(views, len(self.anchors_), self.device), encoder)
+        return encode(split_samples(views, len(self.anchors_), self.device), self._encoder())
 
     def predict(self, X: Any) -> np.ndarray:
         """The clusters of new samples, which may lack views."""
         memberships = self.predict_memberships(X)
         if self._centers is None:
             return memberships.argmax(axis=1)
-        return nearest_center(self._embed(memberships), self._centers)
+        return nearest_center(embed(self._basis, memberships), self._centers)
 
-    def _embed(self, memberships: np.ndarray) -> np.ndarray:
-        embedding = memberships @ self._basis.astype(memberships.dtype)
-        for rows in row_blocks(*embedding.shape):
-            embedding[rows] = unit_rows(embedding[rows])
-        return embedding
+    def _encoder(self) -> Encoder:
+        return _encoder(self._maps, self._squared_weights, self.anchors_, self.penalty)

@@ -1,6 +1,7 @@
 """Where an anchor method starts: a first grouping of a few samples."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from viewfuse.anchor.joint import joint_neighbors
 from viewfuse.anchor.support import view_support
 from viewfuse.blocks import map_blocks, row_blocks
+from viewfuse.blocks.sources import kept
+from viewfuse.blocks.stored import any_stored, map_rows, sum_rows
 from viewfuse.core.graphs import neighbor_graph
 from viewfuse.core.kmeans import kmeans, unit_rows
 from viewfuse.core.scaled import ScaledMatrix
@@ -52,6 +55,10 @@ def graph_start(
     support = np.ones(len(views))
     if len(rows) <= n_anchors:
         return Start(rows, np.eye(len(rows), n_anchors), support)
+    if len(rows) < 2 * n_anchors:
+        # Some groups are single samples, which a neighbour graph would link to others regardless.
+        points = np.hstack([view.inner(view) for view in views])
+        return Start(rows, np.eye(n_anchors)[kmeans(points, n_anchors, rng=rng).labels], support)
     # Half of an average group, so that the neighbours of a smaller group still lie inside it.
     k = min(len(rows) // (2 * n_anchors) + 1, _MAX_NEIGHBORS)
     if weights is None:
@@ -69,15 +76,43 @@ def distinct_subset(
     seed = rng.integers(2**31)
     # Every view starts from the same seed, so the order of the views does not matter either.
     axes = [np.random.default_rng(seed).normal(size=(x.shape[1], 2)).astype(x.dtype) for x in views]
+    keys = kept(map_rows(partial(_keys, axes), *views))
+    if any_stored(views):
+        mean, square = sum_rows(_power_sums, keys) / keys.size
+        spread = max(square - mean**2, 0) ** 0.5 or 1.0
+    else:
+        spread = keys.std() or 1.0
+    # The first of all rows are among the first of their chunks.
+    first = partial(_first_distinct, size, spread)
 
+    def both(a: _Keyed, b: _Keyed) -> _Keyed:
+        return first(np.concatenate([a.keys, b.keys]), np.concatenate([a.rows, b.rows]))
+
+    return sum_rows(first, keys, range(keys.shape[0]), combine=both).rows
+
+
+class _Keyed(NamedTuple):
+    keys: np.ndarray
+    rows: np.ndarray
+
+
+def _keys(axes: Sequence[np.ndarray], *views: ScaledMatrix) -> np.ndarray:
     def keys_of(rows: slice) -> np.ndarray:
         parts = [view[rows].dot(axis) for view, axis in zip(views, axes, strict=True)]
         return np.array(parts, dtype=np.float64).sum(axis=0)
 
-    keys = np.concatenate(map_blocks(keys_of, row_blocks(views[0].shape[0], 1, 4096)))
-    keys /= keys.std() or 1.0
+    return np.concatenate(map_blocks(keys_of, row_blocks(views[0].shape[0], 1, 4096)))
+
+
+def _power_sums(keys: np.ndarray) -> np.ndarray:
+    return np.array([keys.sum(), np.sum(keys**2)])
+
+
+def _first_distinct(size: int, spread: float, keys: np.ndarray, rows: range | np.ndarray) -> _Keyed:
+    scaled = keys / spread
     # The phase of a fast wave is as good as random, yet rounding hardly moves it.
-    order = np.argsort((10 * keys[:, 0] + 0.5) % 1, kind="stable")
+    order = np.argsort((10 * scaled[:, 0] + 0.5) % 1, kind="stable")
     # Copies of one row would be each other's only neighbours, and take a cluster for themselves.
-    is_new = np.abs(np.diff(keys[order], axis=0, prepend=np.inf)).max(axis=1) > 1e-4
-    return order[is_new][:size]
+    is_new = np.abs(np.diff(scaled[order], axis=0, prepend=np.inf)).max(axis=1) > 1e-4
+    chosen = order[is_new][:size]
+    return _Keyed(keys[chosen], chosen + rows.start if isinstance(rows, range) else rows[chosen])

@@ -9,6 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from viewfuse.anchor.joint import joint_neighbors
+from viewfuse.blocks.stored import sum_rows
 from viewfuse.core.components import principal_components
 from viewfuse.core.graphs import neighbor_graph
 from viewfuse.core.kmeans import kmeans
@@ -44,9 +45,14 @@ def view_support(
 
 def variance(view: ScaledMatrix) -> float:
     """The mean squared distance from their mean of the samples that have the view."""
-    count = max(view.observed.sum(), 1)
-    mean = view.tdot(np.ones((view.shape[0], 1), view.dtype))[0] / count
-    return max(float(view.squared_norms.sum(dtype=np.float64) / count - mean @ mean), 0.0)
+    sums = sum_rows(_power_sums, view)
+    sums /= max(sums[0], 1)
+    return max(float(sums[1] - sums[2:] @ sums[2:]), 0.0)
+
+
+def _power_sums(view: ScaledMatrix) -> np.ndarray:
+    total = view.tdot(np.ones((view.shape[0], 1), view.dtype))[0]
+    return np.concatenate([[view.observed.sum(), view.squared_norms.sum(dtype=np.float64)], total])
 
 
 def _shared_neighbors(views: Sequence[ScaledMatrix], n_neighbors: int) -> np.ndarray:

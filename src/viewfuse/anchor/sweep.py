@@ -9,13 +9,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from array_api_compat import array_namespace
 from scipy import sparse
 
+from viewfuse.anchor.chunks import ChunkedBlocks
 from viewfuse.blocks.memory import MemoryBlocks
+from viewfuse.blocks.stored import any_stored
 from viewfuse.core.device import to_device, to_numpy
 from viewfuse.core.scaled import ScaledMatrix
 
@@ -42,6 +44,10 @@ class SampleBlock:
     device: str | None
     rows: slice
     codes: Any = None
+
+
+# All samples, wherever they are. A solver reaches them only through `map`, `sum` and `stack`.
+Samples: TypeAlias = MemoryBlocks[SampleBlock] | ChunkedBlocks
 
 
 class Encoder(NamedTuple):
@@ -72,8 +78,19 @@ class CodeSums:
 
 def split_samples(
     views: Sequence[ScaledMatrix], code_length: int, device: str | None = None
+) -> Samples:
+    """Cut the views into blocks of equal size. Dense data is shared, or moved to `device` once.
+
+    Stored views are cut chunk by chunk, and keep no codes until `map` has given them some.
+    """
+    split = partial(_split, code_length, device)
+    span = range(views[0].shape[0])
+    return ChunkedBlocks(split, [span, *views]) if any_stored(views) else split(span, *views)
+
+
+def _split(
+    code_length: int, device: str | None, span: range, *views: ScaledMatrix
 ) -> MemoryBlocks[SampleBlock]:
-    """Cut the views into blocks of equal size. Dense data is shared, or moved to `device` once."""
     n_samples = views[0].shape[0]
     scores = _SCORES_PER_BLOCK if device in (None, "cpu") else _SCORES_PER_DEVICE_BLOCK
     # The size of a sparse matrix is its number of stored cells.
@@ -88,31 +105,38 @@ def split_samples(
         parts = [view if n_blocks == 1 else view[rows] for view in views]
         observed = np.column_stack([part.observed for part in parts]).astype(dtype)
         moved = [part.to(device) for part in parts]
-        return SampleBlock(moved, to_device(observed, device), device, rows)
+        place = slice(span.start + rows.start, span.start + rows.stop)
+        return SampleBlock(moved, to_device(observed, device), device, place)
 
     edges = [n_samples * i // n_blocks for i in range(n_blocks + 1)]
     return MemoryBlocks([block(slice(*pair)) for pair in pairwise(edges)], device is None)
 
 
-def view_totals(blocks: MemoryBlocks[SampleBlock]) -> tuple[np.ndarray, np.ndarray]:
+def view_totals(blocks: Samples) -> tuple[np.ndarray, np.ndarray]:
     """For each view, the number of samples that have it and its squared norm."""
     counts, squared_norms = blocks.sum(_totals)
     return counts, squared_norms
 
 
-def sweep(blocks: MemoryBlocks[SampleBlock], encoder: Encoder) -> CodeSums:
+def sweep(blocks: Samples, encoder: Encoder) -> CodeSums:
     """Give every sample its new code, and return the sums that the model's update needs."""
     return blocks.sum(partial(sweep_block, encoder=encoder))
 
 
-def encode(blocks: MemoryBlocks[SampleBlock], encoder: Encoder) -> np.ndarray:
+def encode(blocks: Samples, encoder: Encoder) -> Any:
     """The codes of all samples, without the sums."""
-    return np.concatenate(blocks.map(lambda block: to_numpy(encode_block(block, encoder))))
+    return blocks.stack(lambda block: to_numpy(encode_block(block, encoder)))
 
 
-def gather_codes(blocks: MemoryBlocks[SampleBlock]) -> np.ndarray:
-    """The codes that the last `sweep` left with the blocks."""
-    return np.concatenate(blocks.map(lambda block: to_numpy(block.codes)))
+def gather_codes(blocks: Samples, encoder: Encoder | None = None) -> Any:
+    """The codes of the last `sweep`. Blocks that have not kept them get them from its `encoder`."""
+
+    def codes(block: SampleBlock) -> np.ndarray:
+        if block.codes is None and encoder is not None:
+            return to_numpy(encode_block(block, encoder))
+        return to_numpy(block.codes)
+
+    return blocks.stack(codes)
 
 
 def _totals(block: SampleBlock) -> np.ndarray:

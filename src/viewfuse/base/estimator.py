@@ -1,6 +1,7 @@
 """The base class: it checks the input and keeps the books, so that a method only clusters."""
 
 from abc import ABC, abstractmethod
+from inspect import isfunction
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,8 +10,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from viewfuse.base import screening
-from viewfuse.base.schema import ViewSchema, match_schema
+from viewfuse.base.schema import ViewSchema, match_schema, wide_widths
 from viewfuse.base.settings import check_number, fixed_weights, make_rng, per_view
+from viewfuse.base.streaming import Chunk, in_chunks, prepare_stored
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.errors import InputError, warn
 from viewfuse.scaling import fit_scaler
@@ -30,6 +32,8 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
     """
 
     _takes_missing_views: ClassVar[bool] = True
+    # Whether `_fit` takes views whose values are `Stored`. If not, they are loaded for it.
+    _streams: ClassVar[bool] = False
 
     n_clusters: Any
     scaling: Any
@@ -37,6 +41,13 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
     random_state: Any
     labels_: np.ndarray
     embedding_: np.ndarray
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Make every `predict` method take stored views, a chunk of rows at a time."""
+        super().__init_subclass__(**options)
+        for name in [name for name in vars(cls) if name.startswith("predict")]:
+            if isfunction(vars(cls)[name]):
+                setattr(cls, name, in_chunks(vars(cls)[name]))
 
     @abstractmethod
     def _check_settings(self) -> None:
@@ -66,6 +77,8 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
         rng = make_rng(self.random_state)
         data = as_views(X, self.views if views is None else views).with_labels(None)
         self._check_n_clusters(len(data))
+        if data.is_stored:
+            data = prepare_stored(data, type(self).__name__, streams=self._streams)
         data = data.with_views(
             screening.induced_graph(view, data.sample_ids) if view.kind == "graph" else view
             for view in data.views
@@ -119,8 +132,9 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
             if view.kind == "graph" and recipe == "auto":
                 screening.check_graph(view)
         # The papers' recipes take the numbers as they stand.
-        reinterpret = self._takes_missing_views and "auto" in recipes
-        return screening.blank_placeholders(used) if reinterpret else used
+        if "auto" not in recipes:
+            return used
+        return screening.screen_placeholders(used, can_blank=self._takes_missing_views)
 
     def _recipes(self) -> list[str]:
         names = [schema.name for schema in self._schemas]
@@ -138,15 +152,24 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
 
     def _new_views(self, X: Any) -> Views:
         """New samples with the views and columns that `_fit` was given."""
+        if isinstance(X, Chunk):
+            return X
         check_is_fitted(self, "view_weights_")
-        widths = {schema.name: schema.n_features for schema in self._schemas}
-        is_wide = len(widths) > 1 and getattr(X, "shape", ())[1:] == (self.n_features_in_,)
-        data = as_views(X, widths if is_wide else None)
+        data = as_views(X, wide_widths(X, self._schemas))
         return self._screen(match_schema(data, self._schemas, type(self).__name__))
 
     def _scale_new(self, data: Views) -> list[ScaledMatrix]:
         """Apply the stored scaling to the result of `_new_views`."""
         return [s.transform(view) for s, view in zip(self._scalers, data.views, strict=True)]
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """In a notebook, a fitted model shows what it found in place of its parameters."""
+        if not hasattr(self, "n_clusters_"):
+            return super()._repr_mimebundle_(**options)
+        # The one import that points up. It happens only when a notebook asks.
+        from viewfuse.report.notebook import summary_html
+
+        return {"text/plain": repr(self), "text/html": summary_html(self)}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from viewfuse.base.screening import take_columns
+from viewfuse.blocks.stored import is_sparse
 from viewfuse.errors import InputError, examples, warn
 from viewfuse.views import View, Views
 from viewfuse.views.container import default_names
@@ -30,43 +32,135 @@ class ViewSchema:
         return cls(view.name, view.kind, view.n_features, view.feature_names)
 
 
+def wide_widths(X: Any, schemas: Sequence[ViewSchema]) -> dict[str, int] | None:
+    """The widths to cut `X` by, if it is the views side by side and no names say which is where."""
+    widths = {schema.name: schema.n_features for schema in schemas}
+    if len(widths) < 2 or getattr(X, "shape", ())[1:] != (sum(widths.values()),):
+        return None
+    columns = getattr(X, "columns", getattr(X, "var_names", None))
+    if columns is not None and _are_disjoint(schemas):
+        return None if set(map(str, columns)) & set(_all_names(schemas)) else widths
+    return widths
+
+
 def match_schema(data: Views, schemas: Sequence[ViewSchema], model: str) -> Views:
     """The fitted views and columns, in the fitted order. An absent view is all blank."""
     given = _pair_views(data, schemas)
-    return data.with_views(
+    matched = [
         _blank_view(schema, len(data)) if view is None else _match_columns(view, schema, model)
         for view, schema in zip(given, schemas, strict=True)
-    )
+    ]
+    for view in dict.fromkeys(filter(None, given)):
+        _warn_of_new_columns(view, [s for v, s in zip(given, schemas, strict=True) if v is view])
+    return data.with_views(matched)
+
+
+def overlooked_id_column(data: Views, schemas: Sequence[ViewSchema]) -> str | None:
+    """The one column of distinct whole numbers that every view has and the fit had not.
+
+    In a few rows, or in one file alone, numeric IDs look like measurements.
+    """
+    tables = all(_has_columns(v) and isinstance(v.values, np.ndarray) for v in data.views)
+    if data.has_ids or not tables or any(schema.feature_names is None for schema in schemas):
+        return None
+    shared = set.intersection(*(set(_all_names([view])) for view in data.views))
+    found = []
+    for name in shared - set(_all_names(schemas)):
+        columns = [view.values[:, _all_names([view]).index(name)] for view in data.views]
+        if all((cells % 1 == 0).all() and len(set(cells)) == len(cells) for cells in columns):
+            found.append(name)
+    return found[0] if len(found) == 1 else None
 
 
 def _pair_views(data: Views, schemas: Sequence[ViewSchema]) -> list[View | None]:
     names = [schema.name for schema in schemas]
-    nameless = data.names == default_names(len(data.views))
+    numbered = data.names == default_names(len(data.views))
+    nameless = numbered and not (data.has_names and set(data.names) <= set(names))
     if nameless and len(data.views) == len(schemas) and not any(map(_has_columns, data.views)):
         return list(data.views)
 
     paired: dict[str, View] = {}
-    for position, view in enumerate(data.views):
+    views = _rejoined(data.views, schemas)
+    for position, view in enumerate(views):
         # Files of new samples rarely keep the old names, but their columns tell them apart.
-        fitting = [schema.name for schema in schemas if _resembles(view, schema)]
+        fitting = [schema for schema in schemas if _resembles(view, schema)]
+        exact = [schema for schema in fitting if _has_same_columns(view, schema)]
         if view.name in names and not nameless:
-            name = view.name
-        elif len(fitting) == 1:
-            name = fitting[0]
-        elif len(data.views) == len(schemas) and (nameless or len(schemas) == 1):
-            name = names[position]
+            found = [view.name]
+        elif len(exact or fitting) == 1 or (_has_columns(view) and _are_disjoint(fitting)):
+            found = [schema.name for schema in exact or fitting]
+        elif len(views) == len(schemas) and (nameless or len(schemas) == 1):
+            found = [names[position]]
         else:
             raise InputError(
                 f"{view.title} cannot be told to be one of the fitted views ({', '.join(names)}). "
-                "Give each view the name that it had in the fit."
+                f"Give each view the name that it had in the fit.{_turning_hint(view, schemas)}"
             )
-        if name in paired:
-            raise InputError(
-                f"Views {paired[name].name!r} and {view.name!r} both look like the fitted view "
-                f"{name!r}. Give each view the name that it had in the fit ({', '.join(names)})."
-            )
-        paired[name] = view
+        for name in found:
+            if name in paired:
+                raise InputError(
+                    f"Views {paired[name].name!r} and {view.name!r} both look like the fitted view "
+                    f"{name!r}. Give each view the name that it had in the fit "
+                    f"({', '.join(names)})."
+                )
+            paired[name] = view
     return [paired.get(name) for name in names]
+
+
+def _rejoined(views: Sequence[View], schemas: Sequence[ViewSchema]) -> Sequence[View]:
+    """Undo the split by prefix that a fitted view's file gets when it is read alone."""
+    first = views[0]
+    from_one_table = first.source is not None and all(
+        view.source == first.source and _has_columns(view) and isinstance(view.values, np.ndarray)
+        for view in views
+    )
+    if len(views) < 2 or not from_one_table or {v.name for v in views} & {s.name for s in schemas}:
+        return views
+    columns = _all_names(views)
+    if not any(np.mean(pd.Index(columns).isin(_all_names([s]))) > 0.9 for s in schemas):
+        return views
+    return [
+        replace(
+            first,
+            values=np.hstack([view.values for view in views]),
+            observed=np.any([view.observed for view in views], axis=0),
+            feature_names=np.array(columns, dtype=object),
+        )
+    ]
+
+
+def _all_names(parts: Sequence[View | ViewSchema]) -> list[Any]:
+    return [name for part in parts if part.feature_names is not None for name in part.feature_names]
+
+
+def _are_disjoint(schemas: Sequence[ViewSchema]) -> bool:
+    """Whether there are several views, and a column's name tells which of them it belongs to."""
+    named = all(s.feature_names is not None and s.kind != "graph" for s in schemas)
+    sizes = [len(set(_all_names([schema]))) for schema in schemas]
+    return named and len(schemas) > 1 and len(set(_all_names(schemas))) == sum(sizes)
+
+
+def _has_same_columns(view: View, schema: ViewSchema) -> bool:
+    return _has_columns(view) and set(_all_names([view])) == set(_all_names([schema]))
+
+
+def _turning_hint(view: View, schemas: Sequence[ViewSchema]) -> str:
+    tables = [schema for schema in schemas if schema.kind != "graph"]
+    turned = view.sample_ids is not None and set(view.sample_ids) & set(_all_names(tables))
+    hint = " Its rows are named like fitted columns: transpose it, or say `--samples-in columns`."
+    return hint if turned else ""
+
+
+def _warn_of_new_columns(view: View, schemas: Sequence[ViewSchema]) -> None:
+    """A column that the fit never saw may be the IDs, or show that this is another view."""
+    known = set(_all_names(schemas))
+    if _has_columns(view) and known and schemas[0].kind != "graph":
+        new = [name for name in _all_names([view]) if name not in known]
+        if new:
+            warn(
+                f"{view.title} has {len(new):,} column(s) that the fit did not have, which are "
+                f"ignored: {examples(new)}."
+            )
 
 
 def _has_columns(view: View) -> bool:
@@ -89,13 +183,25 @@ def _blank_view(schema: ViewSchema, n_samples: int) -> View:
 def _match_columns(view: View, schema: ViewSchema, model: str) -> View:
     fitted = replace(view, name=schema.name, kind=schema.kind, feature_names=schema.feature_names)
     have, want = view.feature_names, schema.feature_names
+    if want is None and have is not None and set(have) == set(map(str, range(schema.n_features))):
+        # The fit had a frame's default column numbers, and these were moved since.
+        want = np.array([str(number) for number in range(schema.n_features)], dtype=object)
     if have is not None and want is not None and have.dtype == want.dtype:
         if np.array_equal(have, want):
             return fitted
         columns = _occurrences(have).get_indexer(_occurrences(want))
         if schema.kind != "graph":
-            fill = _absent_column_values(view, have, want, columns < 0)
-            return replace(fitted, values=take_columns(view, columns, fill))
+            fill = _absent_column_values(view, have, want, columns < 0, schema)
+            values, observed = take_columns(view, columns, fill), view.observed
+            if isinstance(values, np.ndarray):
+                observed = observed & ~np.isnan(values).all(axis=1)
+            return replace(fitted, values=values, observed=observed)
+        if have.dtype == object and (columns < 0).all():
+            raise InputError(
+                f"{view.title} links the new samples to none of the fitted ones: its columns are "
+                f"{examples(have)}, and the fit had {examples(want)}. Give it a column for each "
+                "fitted sample, or leave this view out."
+            )
         # Row numbers name the same samples only if both graphs were cut from one larger graph.
         if have.dtype == object or (len(have) > len(view.observed) and (columns >= 0).all()):
             return replace(fitted, values=take_columns(view, columns, 0.0))
@@ -114,7 +220,7 @@ def _occurrences(names: np.ndarray) -> pd.MultiIndex:
 
 
 def _absent_column_values(
-    view: View, have: np.ndarray, want: np.ndarray, absent: np.ndarray
+    view: View, have: np.ndarray, want: np.ndarray, absent: np.ndarray, schema: ViewSchema
 ) -> np.ndarray:
     """0 for a category ("stage=IV") that no new sample has, and NaN for any other absent column."""
     categories = {name.partition("=")[0] for name in have if "=" in name}
@@ -124,7 +230,10 @@ def _absent_column_values(
         f"{view.title} lacks {len(lost):,} of the {len(want):,} fitted columns: {examples(lost)}"
     )
     if len(lost) > _MAX_ABSENT_COLUMNS * len(want):
-        raise InputError(f"{lacks}. It has {examples(have)}. Name the columns as in the fit.")
+        raise InputError(
+            f"{lacks}. It has {examples(have)}. Name the columns as in the fit."
+            + _turning_hint(view, [schema])
+        )
     if len(lost):
-        warn(f"{lacks}. They count as {'zeros' if sparse.issparse(view.values) else 'missing'}.")
+        warn(f"{lacks}. They count as {'zeros' if is_sparse(view.values) else 'missing'}.")
     return np.where(unseen, 0.0, np.nan)

@@ -1,6 +1,7 @@
 """Faults in the data that a fit can survive, provided that it knows of them and says so."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,10 @@ import pandas as pd
 from scipy import sparse
 
 from viewfuse.blocks import row_blocks
+from viewfuse.blocks.stored import Stored, gather_rows, map_rows, sum_rows
 from viewfuse.core.copies import row_hashes
 from viewfuse.errors import InputError, examples, warn
+from viewfuse.scaling.moments import column_bounds
 from viewfuse.views import View, Views
 
 # Rows of zeros are suspect when there are this many times more than the other rows lead to expect.
@@ -25,6 +28,13 @@ def is_constant(view: View) -> bool:
     values: Any = view.values
     if view.observed.sum() < 2:
         return True
+    if isinstance(values, Stored):
+        # The first few rows nearly always differ, which spares a pass.
+        first = int(view.observed.argmax())
+        if not is_constant(view.take(np.arange(first, min(first + 100, len(values))), load=True)):
+            return False
+        low, high = column_bounds(values, view.observed)
+        return not (high > low).any()
     if sparse.issparse(values):
         values = values if view.observed.all() else values[view.observed]
         return not (values.nanmax(axis=0) - values.nanmin(axis=0)).toarray().any()
@@ -47,8 +57,11 @@ def require_some_view(data: Views) -> None:
         )
 
 
-def blank_placeholders(data: Views) -> Views:
-    """Read rows that stand in for a measurement as a missing view, if the sample has another."""
+def screen_placeholders(data: Views, *, can_blank: bool) -> Views:
+    """Warn of rows that stand in for a measurement.
+
+    With `can_blank` they become a missing view, wherever the sample has another.
+    """
     zeros = np.column_stack([_implausible_zero_rows(view) for view in data.views])
     placeholders = zeros | np.column_stack([_implausible_copies(view) for view in data.views])
     blank = placeholders & (data.observed & ~placeholders).any(axis=1, keepdims=True)
@@ -57,11 +70,11 @@ def blank_placeholders(data: Views) -> Views:
         view, count = views[v], placeholders[:, v].sum()
         what = "nothing but zeros" if zeros[:, v].sum() == count else "exactly the same values"
         message = f"{view.title} has {count:,} row(s) of {what}."
-        if blank[:, v].any():
+        if can_blank and blank[:, v].any():
             views[v] = view.take(np.where(blank[:, v], -1, np.arange(len(data))))
             message += " They are read as lacking this view wherever the sample has another."
         warn(f"{message} Write NaN for values that were not measured.")
-    return data.with_views(views) if blank.any() else data
+    return data.with_views(views) if can_blank and blank.any() else data
 
 
 def _implausible_zero_rows(view: View) -> np.ndarray:
@@ -69,20 +82,30 @@ def _implausible_zero_rows(view: View) -> np.ndarray:
     none = np.zeros(len(view.observed), dtype=bool)
     if view.kind == "graph":
         return none
-    if sparse.issparse(values):
-        zero = view.observed & ((values != 0).sum(axis=1) == 0)
-    else:
-        suspects = np.flatnonzero(values[:, 0] == 0)
-        zero = none.copy()
-        for part in row_blocks(len(suspects), view.n_features):
-            zero[suspects[part]] = ~values[suspects[part]].any(axis=1)
-    others = np.flatnonzero(view.observed & ~zero)
+    zero = view.observed & gather_rows(_zero_rows, values)
+    others = np.flatnonzero(view.observed & ~zero) if zero.any() else none[:0]
     # In a very narrow view a row of zeros is an ordinary value, such as a dose of none.
-    if not zero.any() or not others.size or view.n_features < 3:
+    if not others.size or view.n_features < 3:
         return none
     filled = (values[others[:: 1 + len(others) // 5000]] != 0).mean(axis=0)
     expected = view.observed.sum() * np.prod(1 - filled)
     return zero if zero.sum() > _ZERO_ROW_SURPRISE * expected else none
+
+
+def _zero_rows(values: Any) -> np.ndarray:
+    if sparse.issparse(values):
+        return (values != 0).sum(axis=1) == 0
+    suspects = np.flatnonzero(values[:, 0] == 0)
+    zero = np.zeros(len(values), dtype=bool)
+    for part in row_blocks(len(suspects), values.shape[1]):
+        zero[suspects[part]] = ~values[suspects[part]].any(axis=1)
+    return zero
+
+
+def _most_copies(values: Any, observed: np.ndarray) -> int:
+    """At least the size of the largest group of equal rows, also when added up over chunks."""
+    hashes = row_hashes(values if sparse.issparse(values) else values[:, :4])
+    return int(np.bincount(pd.factorize(hashes)[0], observed).max())
 
 
 def _implausible_copies(view: View) -> np.ndarray:
@@ -92,13 +115,13 @@ def _implausible_copies(view: View) -> np.ndarray:
     # In a narrow view, copies arise from rounding or from a limit of detection.
     if view.kind == "graph" or view.n_features < _MIN_COLUMNS_FOR_COPIES:
         return none
-    # Hashing a few columns first spares a pass over a large view that has no copies.
-    for cells in [values] if sparse.issparse(values) else [values[:, :4], values]:
-        groups = pd.factorize(row_hashes(cells))[0]
-        sizes = np.bincount(groups, view.observed)[groups] * view.observed
-        copies = sizes > max(_MIN_COPIES, _MIN_SHARE_OF_COPIES * len(sizes))
-        if not copies.any():
-            return none
+    # A bound from a few columns spares hashing all of a large view that has no copies.
+    tolerated = max(_MIN_COPIES, _MIN_SHARE_OF_COPIES * len(none))
+    if sum_rows(_most_copies, values, view.observed) <= tolerated:
+        return none
+    groups = pd.factorize(gather_rows(row_hashes, values))[0]
+    sizes = np.bincount(groups, view.observed)[groups] * view.observed
+    copies = sizes > tolerated
     others = view.observed & ~copies
     return copies if others.any() and np.mean(sizes[others] == 1) > 0.9 else none
 
@@ -118,19 +141,25 @@ def induced_graph(view: View, sample_ids: np.ndarray) -> View:
 
 def take_columns(view: View, columns: np.ndarray, fill: Any) -> Any:
     """The given columns, with `fill` (one value, or one per column) where the column is -1."""
-    values: Any = view.values[:, columns]
+    return map_rows(partial(_take_columns, columns, fill), view.values, view.observed)
+
+
+def _take_columns(columns: np.ndarray, fill: Any, values: Any, observed: np.ndarray) -> Any:
+    values = values[:, columns]
     absent = columns < 0
     if sparse.issparse(values):
         values = sparse.csr_array(values * ~absent)
         values.eliminate_zeros()
     else:
         values[:, absent] = np.broadcast_to(fill, len(columns))[absent]
-        values[~view.observed] = np.nan
+        values[~observed] = np.nan
     return values
 
 
 def check_graph(view: View) -> None:
     """Refuse a graph whose weights are not similarities."""
+    if isinstance(view.values, Stored):
+        raise InputError(f"{view.title} is a graph, which cannot be streamed. Load it into memory.")
     cells = view.values.data if sparse.issparse(view.values) else view.values
     if (np.asarray(cells) < 0).any():
         raise InputError(

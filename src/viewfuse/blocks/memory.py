@@ -7,12 +7,14 @@ from functools import reduce
 from operator import add
 from typing import Any, Generic
 
+import numpy as np
+
 from viewfuse.blocks.threads import Block, Result, map_blocks
 
 
 @dataclass(frozen=True)
 class MemoryBlocks(Generic[Block]):
-    """Blocks of samples. Solvers reach them only through `map` and `sum`, wherever they are kept.
+    """Blocks of samples. Solvers reach them only through these methods, wherever they are kept.
 
     Set `threaded` to False if the work on a block is parallel already, as on a torch device.
     """
@@ -23,6 +25,10 @@ class MemoryBlocks(Generic[Block]):
     def map(self, function: Callable[[Block], Result]) -> list[Result]:
         """The result for each block, in order."""
         return self._apply(function, self.blocks)
+
+    def stack(self, function: Callable[[Block], np.ndarray]) -> np.ndarray:
+        """The results, which have a row for each sample, as one array."""
+        return np.concatenate(self.map(function))
 
     def sum(self, function: Callable[[Block], Result]) -> Result:
         """The sum of the results. The order of addition does not depend on the threads' timing."""

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from viewfuse.cli.flags import GUESS, Device, Files, Reading
+from viewfuse.cli.flags import GUESS, Device, Files, Reading, Scheduler, placed
 from viewfuse.cli.output import DEFAULT_OUTPUT, Output
 from viewfuse.cli.values import parse_n_clusters, parse_path, parse_settings
 from viewfuse.methods import METHODS
@@ -22,6 +22,7 @@ def cluster(
     seed: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**63))] = 0,
     metadata: Path | None = None,
     device: Device = None,
+    scheduler: Scheduler = None,
     output: Output = DEFAULT_OUTPUT,
     reading: Reading = GUESS,
 ) -> None:
@@ -59,4 +60,5 @@ def cluster(
     source = reading.source(files)
     facts = None if metadata is None else parse_path(metadata)
     inputs = [*source.files, *([] if facts is None else [facts])]
-    output.deliver(lambda: run.cluster(model, source, facts), inputs)
+    with placed(source, scheduler) as source:
+        output.deliver(lambda: run.cluster(model, source, facts), inputs)

@@ -1,6 +1,8 @@
 """Flags that several commands share."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -28,6 +30,10 @@ Files = Annotated[
     ),
 ]
 Device = Annotated[str | None, Parameter(help="A torch device, such as cuda. Default: the CPU.")]
+Scheduler = Annotated[
+    str | None,
+    Parameter(help="The address of a running Dask cluster, whose workers can open the files."),
+]
 Json = Annotated[bool, Parameter(group=OUTPUT, help="Print JSON.", show_default=False)]
 
 _PER_VIEW = ("samples_in", "layer", "id_column", "header", "separator", "decimal", "encoding")
@@ -74,6 +80,8 @@ class Reading:
         The text encoding, such as cp1252 (per view).
     missing
         A further spelling of a missing cell, such as -999. Repeat it for several.
+    stream
+        Leave the files on disk and read them in chunks. Default: if they are too large to load.
     """
 
     labels: Path | None = None
@@ -93,6 +101,7 @@ class Reading:
     decimal: list[str] | None = None
     encoding: list[str] | None = None
     missing: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
+    stream: Annotated[bool | None, Parameter(negative="--no-stream")] = None
 
     def source(self, paths: tuple[Path, ...]) -> "Source":
         """The files with the options that were given."""
@@ -116,3 +125,17 @@ class Reading:
 
 
 GUESS = Reading()
+
+
+@contextmanager
+def placed(source: "Source", scheduler: str | None) -> Iterator["Source"]:
+    """The source as it is, or with its files read by the workers of a Dask cluster."""
+    if scheduler is None:
+        yield source
+        return
+    if source.options.get("stream") is False:
+        raise InputError("With --scheduler the workers read the files. Leave out --no-stream.")
+    from viewfuse.blocks.cluster import connected
+
+    with connected(scheduler):
+        yield replace(source, options=source.options | {"stream": "dask"})

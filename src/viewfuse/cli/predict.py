@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from viewfuse.cli.flags import GUESS, Device, Files, Reading
+from viewfuse.cli.flags import GUESS, Device, Files, Reading, Scheduler, placed
 from viewfuse.cli.output import DEFAULT_OUTPUT, Output
 
 
@@ -15,6 +15,7 @@ def predict(
     *files: Files,
     ignore_fit_options: Annotated[bool, Parameter(show_default=False)] = False,
     device: Device = None,
+    scheduler: Scheduler = None,
     output: Output = DEFAULT_OUTPUT,
     reading: Reading = GUESS,
 ) -> None:
@@ -35,8 +36,8 @@ def predict(
     from viewfuse.workflow import run
 
     path = model / "model.vf" if model.is_dir() else model
-    source = reading.source(files)
-    output.deliver(
-        lambda: run.predict(path, source, reuse_options=not ignore_fit_options, device=device),
-        [path, *source.files],
-    )
+    with placed(reading.source(files), scheduler) as source:
+        output.deliver(
+            lambda: run.predict(path, source, reuse_options=not ignore_fit_options, device=device),
+            [path, *source.files],
+        )

@@ -33,7 +33,7 @@ def read_h5ad(path: Path, options: ReadOptions) -> Contents:
     main = {}
     if layer != "X" or "X" in parts:
         values, features = pick_layer(parts, layer, str(path))
-        types = _feature_types(data.var) if features is data.var_names else None
+        types = feature_types(data.var) if features is data.var_names else None
         main = split_by_type(path.stem, values, features, types)
         if layer not in (options.select or ()):
             del parts[layer]
@@ -51,7 +51,8 @@ def read_h5ad(path: Path, options: ReadOptions) -> Contents:
     return Contents(views, labels_from_obs(dict(data.obs.items()), path, options, notes), notes)
 
 
-def _feature_types(var: pd.DataFrame) -> pd.Series | None:
+def feature_types(var: pd.DataFrame) -> pd.Series | None:
+    """The assay of each column, if `var` names one."""
     types = var.get("feature_types", var.get("feature_type"))
     # Some archives use the same column for gene biotypes, which are not assays.
     return None if types is None or "protein_coding" in set(types) else types

@@ -10,10 +10,14 @@ from viewfuse.io.limits import check_nesting, check_shape, check_unpacked, damag
 
 
 class Guard:
-    """Counts what is reached in one file. A dataset that is reached twice counts twice."""
+    """Counts what is reached in one file. A dataset that is reached twice counts twice.
 
-    def __init__(self, path: Path) -> None:
+    The tables and cells of a file that is `streamed` are never unpacked at once, and do not count.
+    """
+
+    def __init__(self, path: Path, *, streamed: bool = False) -> None:
         self.path = path
+        self.streamed = streamed
         self.n_items = 0
         self.n_bytes = 0
         self._containers: set[Any] = set()
@@ -37,6 +41,9 @@ class Guard:
             if node.external or node.is_virtual:
                 raise self._points_elsewhere(node.name)
             check_shape(self.path, node.chunks or (), itemsize=node.dtype.itemsize)
+            if self.streamed and (node.ndim == 2 or node.name.endswith(("/data", "/indices"))):
+                check_shape(self.path, node.shape if node.ndim == 2 else (), n_stored=0)
+                return
             self.n_bytes += check_shape(self.path, node.shape or (), itemsize=node.dtype.itemsize)
             check_unpacked(self.path, self.n_bytes)
 

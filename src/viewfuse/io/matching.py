@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from viewfuse.blocks.stored import Stored
 from viewfuse.errors import InputError, examples, warn
 from viewfuse.io.options import ReadOptions, spelled
 from viewfuse.views import View
@@ -85,6 +86,11 @@ def merge_repeats(view: View, duplicates: str | None) -> View:
 
 
 def _averaged(view: View, groups: np.ndarray, ids: np.ndarray) -> View:
+    if isinstance(view.values, Stored):
+        raise InputError(
+            f"{view.title} is streamed, so rows that share an ID cannot be averaged. "
+            f"Say {spelled('duplicates', 'first')}."
+        )
     sizes = np.bincount(groups, weights=view.observed)
     if sparse.issparse(view.values):
         shares = (view.observed / np.maximum(sizes, 1)[groups]).astype(view.values.dtype)
@@ -130,6 +136,8 @@ def advice(views: Sequence[View], options: ReadOptions) -> str:
             )
     if options.duplicates is None and any(len(set(ids)) < len(ids) for ids in lists):
         sentences.append(f"For repeated IDs, say {spelled('duplicates', 'mean')}, or first.")
+        if any(view.n_features == 1 for view in views):
+            sentences.append("If each line is one feature of one sample, pivot the table instead.")
     if sentences and len({len(view.observed) for view in views}) == 1:
         sentences.append(
             f"If the rows are in the same order everywhere, say {spelled('id_column', 'none')}."

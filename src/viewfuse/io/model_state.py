@@ -6,6 +6,7 @@ Loading only ever calls the constructors of listed classes: a file names no modu
 import dataclasses
 import inspect
 import math
+import os
 import pkgutil
 from collections.abc import Mapping
 from typing import Any
@@ -14,6 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from viewfuse.blocks.stored import Stored
 from viewfuse.errors import InputError, examples
 from viewfuse.io import limits
 from viewfuse.io.model_file import ARRAY_KINDS, ModelFile
@@ -45,6 +47,10 @@ class Encoder:
             return _node("float", value=str(value))
         if value is None or isinstance(value, bool | int | float | str):
             return value
+        if isinstance(value, Stored):
+            return None  # a result too large for memory; no prediction needs it
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
         if isinstance(value, list | range):
             return [self.encode(item) for item in value]
         if type(value) is tuple:

@@ -12,12 +12,14 @@ from viewfuse.errors import InputError, examples, warn
 from viewfuse.io.assemble import make_views, select_views
 from viewfuse.io.id_column import take_ids
 from viewfuse.io.labels import Labels, attach, merged
+from viewfuse.io.leaks import drop_given_labels, warn_of_classes
 from viewfuse.io.margins import settle_blank_rows
 from viewfuse.io.matching import Respeller, advice, merge_repeats, respell_view, warn_of_near_misses
 from viewfuse.io.metadata import labels_in, labels_in_arrays, read_side_table
-from viewfuse.io.options import ReadOptions, for_view
+from viewfuse.io.options import ReadOptions, for_view, spelled
 from viewfuse.io.roles import sort_tables
 from viewfuse.io.sources import Found, gather, holds_tables, name_of
+from viewfuse.io.stored import check_stream
 from viewfuse.io.table import Table
 from viewfuse.views import View, Views
 
@@ -27,6 +29,7 @@ def read(
     labels: Any = None,
     join: str = "union",
     kinds: Mapping[str, str] | None = None,
+    stream: bool | str | None = None,
     **options: Any,
 ) -> Views:
     """Read files into views of the same samples.
@@ -38,7 +41,7 @@ def read(
     ----------
     *paths : str or path
         Text tables (CSV, TSV, TXT, also gzipped), Excel workbooks, Parquet, NumPy, Matrix Market,
-        MATLAB, AnnData or MuData files, 10x folders, or folders of such files.
+        MATLAB, HDF5, AnnData or MuData files, Zarr or 10x folders, or folders of such files.
     labels : path, array-like or Series, optional
         Known classes, for scoring only. A file holds one column, IDs and one column, or a table
         of metadata with `label_column`. By default, any labels that are stored with the views.
@@ -46,6 +49,10 @@ def read(
         Whether to keep the samples that are in any view, or only those in every view.
     kinds : dict, optional
         Overrides the inferred kind of the named views, for example ``{"cites": "graph"}``.
+    stream : bool or "dask", optional
+        True leaves .npy, HDF5, Zarr, Parquet, .h5ad and .h5mu files on disk, to be read in chunks.
+        "dask" has the workers of the current Dask client read and hold them. By default they are
+        streamed if they would take over a third of the free memory. See docs/large-data.md.
     **options
         `select`, `label_column`, `samples_in`, `id_column`, `id_pattern`, `duplicates`, `header`,
         `separator`, `decimal`, `encoding`, `missing`, `prefixes`, `mask` and `layer`.
@@ -60,6 +67,7 @@ def read(
     InputError
         If a file cannot be read, or can be read in two ways.
     """
+    check_stream(stream)
     files, settings = _paths(paths), _settings(options)
     label_file = Path(labels).expanduser() if isinstance(labels, str | os.PathLike) else None
     among = [file for file in files if label_file and file.resolve() == label_file.resolve()]
@@ -67,12 +75,13 @@ def read(
         labels = label_file = None  # they are found as if they came with the data
     searching = labels is None
     for_views = settings if searching else replace(settings, label_column=None)
-    found = gather(files, for_views, label_file)
+    found = gather(files, for_views, label_file, stream)
     found.labelled = [t for t in found.tables for file in among if t.source.startswith(str(file))]
     found.unasked.update(found.labelled)
     named = [part.name for part in found.parts] + ([name_of(label_file)] if label_file else [])
 
     label_table = _find_samples(found, label_file, settings)
+    drop_given_labels(found, labels if label_table is None else label_table)
     roles = sort_tables(found, settings, find_labels=searching)
     known = None if labels is None else Labels(labels)
     if label_table is not None:
@@ -85,6 +94,8 @@ def read(
             [*roles.labels, *found.labels], asked_for=bool(among or settings.label_column)
         )
 
+    if (settings.label_column or "").lower() != "none":
+        warn_of_classes(found.tables)
     views = make_views(found, roles, known, settings)
     _check_names(settings, [*named, *(view.name for view in views)])
     views = select_views(views, found, settings.select)
@@ -101,10 +112,20 @@ def read(
             if known.asked_for:
                 raise
             found.alerts.append(f"No labels were read. {error}")
+    if settings.samples_in is None and all(map(_could_be_turned, views)):
+        found.alerts.append(
+            "Every view is square and has no names, so nothing shows where the samples are. Rows "
+            f"were taken; if they are columns, say {spelled('samples_in', 'columns')}."
+        )
     for alert in found.alerts:
         warn(alert)
     data.notes += found.alerts
     return data
+
+
+def _could_be_turned(view: View) -> bool:
+    nameless = view.sample_ids is None and view.feature_names is None
+    return nameless and view.kind != "graph" and len(view.observed) == view.n_features > 1
 
 
 def _find_samples(found: Found, label_file: Path | None, settings: ReadOptions) -> Table | None:
@@ -134,10 +155,6 @@ def _join(
     ids = [view.sample_ids for view in views if view.sample_ids is not None]
     if settings.id_pattern is None and any(len(some) != len(data) for some in ids):
         warn_of_near_misses(ids)
-    for view in views:
-        if ids and view.sample_ids is None:
-            data.notes.append(f"{view.title} has no sample IDs, so it is matched by position.")
-            warn(data.notes[-1])
     return data
 
 

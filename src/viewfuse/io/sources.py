@@ -18,6 +18,7 @@ from viewfuse.io.excel import read_excel
 from viewfuse.io.limits import damaged, reading
 from viewfuse.io.options import ReadOptions
 from viewfuse.io.parquet import read_parquet
+from viewfuse.io.streaming import TREES, can_stream, open_stored, too_large
 from viewfuse.io.table import Table
 from viewfuse.views import View
 
@@ -29,6 +30,7 @@ _ARRAY_READERS = {
     ".mtx": ("matrix_market", "read_matrix_market"),
     ".h5ad": ("h5ad", "read_h5ad"),
     ".h5mu": ("h5mu", "read_h5mu"),
+    **dict.fromkeys(TREES, ("stored_trees", "read_tree")),
 }
 _BARE_MATRICES = (".npy", ".npz", ".mtx")
 _TEXT, _EXCEL, _PARQUET = (
@@ -44,9 +46,7 @@ _WAYS_OUT = {
     **dict.fromkeys(
         (".pkl", ".pickle", ".pt", ".joblib"), "Opening it could run code: save it as .npz."
     ),
-    **dict.fromkeys(
-        (".json", ".jsonl", ".h5", ".hdf5", ".loom", ".feather"), "Save it as CSV or .h5ad."
-    ),
+    **dict.fromkeys((".json", ".jsonl", ".loom", ".feather"), "Save it as CSV or .h5ad."),
 }
 _PROSE = re.compile(r"(read.?me|licen[cs]e|notes?|changelog|citation|description)\b.*", re.I)
 _NUMBER = re.compile(r"\d+")
@@ -96,27 +96,42 @@ def holds_tables(path: Path) -> bool:
     return not path.is_dir() and suffix_of(path) not in _ARRAY_READERS
 
 
-def gather(paths: Sequence[Path], options: ReadOptions, skip: Path | None) -> Found:
+def gather(
+    paths: Sequence[Path], options: ReadOptions, skip: Path | None, stream: bool | str | None
+) -> Found:
     """Read files and folders. `skip` is the labels file, which may lie in one of the folders."""
     found = Found()
     files = [(file, file != path) for path in paths for file in _files(path, skip, found.notes)]
     names = _distinct_names([file for file, _ in files])
+    if stream is None and (reason := too_large(list(names), options)):
+        found.alerts.append(reason)
+        stream = True
     parts: dict[Path, Sequence[Table | View]] = {}
     with progress.stage("Reading", len(files)) as advance:
         # Tables come first: if one has the label column, the other files need not have it.
         for file, listed in sorted(files, key=lambda entry: not holds_tables(entry[0])):
             with _unless_unselected(file, listed and options.select is not None, options, found):
-                if holds_tables(file):
+                settings = options if len(files) == 1 else replace(options, select=None)
+                if stream and (views := _stream_views(file, names[file], settings, stream, found)):
+                    parts[file] = views
+                    if options.label_column and found.labels:
+                        options = replace(options, label_column=None)
+                elif holds_tables(file):
                     parts[file] = tables = read_tables(file, names[file], options, found.notes)
                     wanted = options.label_column
                     if wanted and any(table.find(wanted) is not None for table in tables):
                         options = replace(options, label_column=None)
                 else:
-                    settings = options if len(files) == 1 else replace(options, select=None)
                     parts[file] = _read_views(file, names[file], settings, found)
                 if listed or len(parts[file]) > 1:
                     found.unasked.update(parts[file])
             advance()
+
+    if stream and not any(map(can_stream, names)):
+        raise InputError(
+            f"{examples(names)} cannot be streamed. Save the views as .npy, HDF5, Zarr, Parquet, "
+            ".h5ad or .h5mu, not gzipped, or load them into memory."
+        )
 
     counts = Counter(part.name for some in parts.values() for part in some)
     for file, _ in files:
@@ -150,7 +165,9 @@ def read_arrays(path: Path, options: ReadOptions) -> Contents:
     """The contents of a file of arrays, or of a 10x folder."""
     with _naming(path):
         module, function = (
-            ("matrix_market", "read_10x") if path.is_dir() else _ARRAY_READERS[suffix_of(path)]
+            ("matrix_market", "read_10x")
+            if path.is_dir() and not _is_zarr(path)
+            else _ARRAY_READERS[suffix_of(path)]
         )
         return getattr(import_module(f"viewfuse.io.{module}"), function)(path, options)
 
@@ -165,6 +182,22 @@ def _read_views(path: Path, name: str, options: ReadOptions, found: Found) -> li
         found.labels.append((str(path), contents.labels))
     found.notes += contents.notes
     return views
+
+
+def _stream_views(
+    path: Path, name: str, options: ReadOptions, stream: bool | str, found: Found
+) -> list[View]:
+    """The views of a file, left on disk; none if it has to be loaded."""
+    with _naming(path):
+        opened = open_stored(path, options)
+    if opened is None:
+        found.notes.append(f"{path.name} cannot be streamed, and was loaded into memory.")
+        return []
+    contents = opened.contents(stream)
+    if contents.labels is not None:
+        found.labels.append((str(path), contents.labels))
+    found.notes += contents.notes
+    return [replace(v, name=name) if v.name == path.stem else v for v in contents.views]
 
 
 @contextmanager
@@ -199,6 +232,10 @@ def check_exists(path: Path) -> None:
             raise InputError(f"{path} does not exist. Check the path.")
 
 
+def _is_zarr(path: Path) -> bool:
+    return path.is_dir() and suffix_of(path) == ".zarr"
+
+
 def _is_10x(path: Path) -> bool:
     has_matrix = path.is_dir() and any(suffix_of(file) == ".mtx" for file in path.iterdir())
     return has_matrix and import_module("viewfuse.io.matrix_market").is_10x_folder(path)
@@ -207,7 +244,7 @@ def _is_10x(path: Path) -> bool:
 def _files(path: Path, skip: Path | None, notes: list[str]) -> list[Path]:
     check_exists(path)
     with _naming(path):
-        if not path.is_dir() or _is_10x(path):
+        if not path.is_dir() or _is_10x(path) or _is_zarr(path):
             return [path]
         # Numbers sort by value, so that view10 follows view9.
         entries = sorted(
@@ -219,6 +256,7 @@ def _files(path: Path, skip: Path | None, notes: list[str]) -> list[Path]:
             p
             for p in entries
             if _is_10x(p)
+            or _is_zarr(p)
             or (p.is_file() and suffix_of(p) in _KNOWN and not _PROSE.fullmatch(p.name))
         ]
     if not files:

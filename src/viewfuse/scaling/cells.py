@@ -1,10 +1,12 @@
 """Changes to single cells, for dense and sparse values alike."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from viewfuse.blocks.stored import Stored, gather_rows, is_sparse, map_rows, sum_rows
 from viewfuse.core.graphs import inverse
 from viewfuse.errors import InputError
 from viewfuse.views import Matrix, View
@@ -26,12 +28,16 @@ def with_cells(values: Any, cells: np.ndarray) -> Matrix:
 def compact(view: View) -> Matrix:
     """The view's values, sparse if they are mostly zeros however they were stored."""
     values: Any = view.values
-    if sparse.issparse(values) or view.kind not in ("sparse", "graph"):
+    if is_sparse(values) or view.kind not in ("sparse", "graph"):
         return values
-    n_filled = np.count_nonzero(values != 0) - np.sum(~view.observed) * view.n_features
+    n_filled = sum_rows(_count_filled, values) - np.sum(~view.observed) * view.n_features
     if n_filled >= SPARSE_DENSITY * view.observed.sum() * view.n_features:
         return values
-    return to_sparse(values, view.observed)
+    return map_rows(to_sparse, values, view.observed)
+
+
+def _count_filled(values: np.ndarray) -> int:
+    return int(np.count_nonzero(values != 0))
 
 
 def log_depth(values: Any) -> float:
@@ -39,16 +45,40 @@ def log_depth(values: Any) -> float:
 
     For counts this is the median depth. Being a ratio, it is free of the view's unit.
     """
-    cells, totals = stored_cells(values), _row_totals(values)
+    totals = gather_rows(_row_totals, values)
     if not (totals > 0).any():
         return 1.0
-    return float(np.median(totals[totals > 0]) / np.quantile(cells[cells > 0], 0.1))
+    return float(np.median(totals[totals > 0]) / _positive_quantile(values, 0.1))
+
+
+def _positive_quantile(values: Any, share: float) -> float:
+    if not isinstance(values, Stored):
+        cells = stored_cells(values)
+        return np.quantile(cells[cells > 0], share)
+    # Positive floats sort as their bits do, so each pass of counting settles 16 bits of the answer.
+    bits, rank = 0, None
+    for shift in range(8 * values.dtype.itemsize - 16, -1, -16)[:3]:
+        below = np.cumsum(sum_rows(partial(_count_digits, bits, shift), values))
+        rank = round(share * (below[-1] - 1)) if rank is None else rank
+        digit = int(np.searchsorted(below, rank, "right"))
+        bits, rank = bits | digit << shift, rank - (below[digit - 1] if digit else 0)
+    return float(np.array(bits, f"u{values.dtype.itemsize}").view(values.dtype))
+
+
+def _count_digits(prefix: int, shift: int, values: Any) -> np.ndarray:
+    """Among positive cells whose higher bits are `prefix`, count each value of the next 16."""
+    cells = stored_cells(values)
+    bits = cells[cells > 0].view(f"u{cells.itemsize}") >> shift
+    digits = bits[bits >> 16 == prefix >> shift + 16] & 0xFFFF
+    return np.bincount(digits.astype(np.intp), minlength=1 << 16)
 
 
 def change_cells(values: Any, change: str | None, depth: float, title: str) -> Matrix:
     """Apply a recipe's `cells` step. Zeros stay zeros and missing cells stay missing."""
     if change is None:
         return values
+    if isinstance(values, Stored):
+        return map_rows(partial(change_cells, change=change, depth=depth, title=title), values)
     cells = stored_cells(values)
     if (cells < 0).any():
         raise InputError(

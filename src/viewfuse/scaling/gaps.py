@@ -5,22 +5,30 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from viewfuse.blocks import row_blocks
+from viewfuse.blocks.stored import Stored, is_sparse, sum_rows
 from viewfuse.core.components import principal_components
 from viewfuse.core.graphs import inverse
 from viewfuse.core.scaled import ScaledMatrix, squared_row_norms
 from viewfuse.scaling.cells import stored_cells, with_cells
-from viewfuse.views import Matrix
+from viewfuse.views import Matrix, View
+from viewfuse.views.lazy import spread_rows
 
 # A few components carry what columns share; estimates change little after a few rounds.
 _RANK = 10
 _LEARNING_ROUNDS = 4
 _FILLING_ROUNDS = 6
+# Of a stored view, about this many cells are loaded to learn from.
+_CELLS_LOADED = 1 << 22
 
 
 def learn_loadings(
     values: Any, observed: np.ndarray, mean: np.ndarray, scale: np.ndarray
 ) -> np.ndarray:
     """L of shape (n_features, r) such that ``z L Lᵀ`` is a scaled row z without its noise."""
+    if isinstance(values, Stored):
+        rows = spread_rows(int(observed.sum()), values.shape[1], _CELLS_LOADED)
+        values, observed = values[np.flatnonzero(observed)[rows]], np.ones(len(rows), dtype=bool)
     n_rows, n_columns = int(observed.sum()), values.shape[1]
     rank = min(_RANK, n_columns // 2, n_rows // 2)
     loadings = np.zeros((n_columns, 0), values.dtype)
@@ -34,6 +42,18 @@ def learn_loadings(
         kept = np.maximum(signal - noise, 0) * inverse(signal)
         loadings = (axes * np.sqrt(kept)).astype(values.dtype)
     return loadings
+
+
+def count_gaps(view: View) -> int:
+    """The number of missing cells in the samples that have the view."""
+    absent = 0 if is_sparse(view.values) else int(np.sum(~view.observed)) * view.n_features
+    return int(sum_rows(_count_nan, view.values)) - absent
+
+
+def _count_nan(values: Any) -> int:
+    cells = stored_cells(values)
+    blocks = row_blocks(len(cells), int(np.prod(cells.shape[1:])))
+    return sum(int(np.count_nonzero(np.isnan(cells[rows]))) for rows in blocks)
 
 
 def fill_gaps(

@@ -1,16 +1,18 @@
 """Learn a view's scaling, and apply it to the same or to new samples."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from viewfuse.blocks.stored import gather_rows, is_sparse, map_rows, sum_rows
 from viewfuse.core.graphs import inverse
 from viewfuse.core.scaled import ScaledMatrix, soft_row_scale, squared_row_norms
 from viewfuse.errors import InputError, warn
-from viewfuse.scaling.cells import change_cells, compact, log_depth, stored_cells
-from viewfuse.scaling.gaps import fill_gaps, learn_loadings
+from viewfuse.scaling.cells import change_cells, compact, log_depth
+from viewfuse.scaling.gaps import count_gaps, fill_gaps, learn_loadings
 from viewfuse.scaling.moments import Moments, column_moments, column_ranges
 from viewfuse.scaling.recipes import RECIPE_OF_KIND, RECIPES, Recipe
 from viewfuse.views import View
@@ -48,7 +50,7 @@ class Scaler:
         values = change_cells(compact(view), RECIPES[self.recipe].cells, self.depth, view.title)
         if not quiet:
             _report_gaps(view)
-        return self._finish(values, view.observed)
+        return map_rows(self._finish, values, view.observed)
 
     def _finish(self, values: Any, observed: np.ndarray) -> ScaledMatrix:
         steps = RECIPES[self.recipe]
@@ -68,7 +70,10 @@ class Scaler:
 
 
 def fit_scaler(view: View, recipe: str = "auto") -> tuple[Scaler, ScaledMatrix]:
-    """Learn the scaling of a view from the samples that have it, and apply it."""
+    """Learn the scaling of a view from the samples that have it, and apply it.
+
+    For a stored view the result is `Stored` too, and gives a `ScaledMatrix` for any of its rows.
+    """
     if recipe == "auto":
         recipe = RECIPE_OF_KIND[view.kind]
     if not isinstance(recipe, str) or recipe not in RECIPES:
@@ -81,7 +86,7 @@ def fit_scaler(view: View, recipe: str = "auto") -> tuple[Scaler, ScaledMatrix]:
     values = change_cells(values, steps.cells, depth, view.title)
     moments = column_moments(values, observed)
     has_gaps = (moments.n_known < observed.sum()).any()
-    if steps.rows == "soft" and not sparse.issparse(values):
+    if steps.rows == "soft" and not is_sparse(values):
         moments = _without_outliers(values, observed, moments, steps)
     scale = _column_scale(values, moments, steps)
 
@@ -91,13 +96,13 @@ def fit_scaler(view: View, recipe: str = "auto") -> tuple[Scaler, ScaledMatrix]:
         typed = (x.astype(values.dtype) for x in (moments.mean, scale))
         loadings = learn_loadings(values, observed, *typed)
     scaler = Scaler(recipe, depth, moments.mean, scale, loadings)
-    return scaler, scaler._finish(values, observed)
+    return scaler, map_rows(scaler._finish, values, observed)
 
 
 def _column_scale(values: Any, moments: Moments, steps: Recipe) -> np.ndarray:
     _, variance, n_known = moments
     if steps.columns == "idf":
-        n_filled = (values > 0).sum(axis=0)
+        n_filled = sum_rows(_count_positive, values)
         scale = 1 + np.log((1 + n_known) / np.maximum(n_filled, 1))
     elif steps.columns == "range":
         # A column of rounding errors around zero is constant, not to be stretched to a range of 1.
@@ -112,12 +117,19 @@ def _column_scale(values: Any, moments: Moments, steps: Recipe) -> np.ndarray:
     return scale
 
 
+def _count_positive(values: Any) -> np.ndarray:
+    return (values > 0).sum(axis=0)
+
+
 def _without_outliers(
     values: Any, observed: np.ndarray, moments: Moments, steps: Recipe
 ) -> Moments:
     """One wild row can shift the mean so far that all others point the same way from it."""
     scale = _column_scale(values, moments, steps).astype(values.dtype)
-    norms = np.nan_to_num(squared_row_norms(values, moments.mean.astype(values.dtype), scale))
+    lengths = partial(
+        squared_row_norms, center=moments.mean.astype(scale.dtype), column_scale=scale
+    )
+    norms = np.nan_to_num(gather_rows(lengths, values))
     typical = np.median(norms[norms > 0]) if norms.any() else 0.0
     ordinary = observed & (norms <= _OUTLIER_DISTANCE**2 * typical)
     if ordinary.sum() == observed.sum():
@@ -128,10 +140,7 @@ def _without_outliers(
 
 
 def _report_gaps(view: View) -> None:
-    n_missing = int(np.isnan(stored_cells(view.values)).sum())
-    if not sparse.issparse(view.values):
-        n_missing -= int(np.sum(~view.observed)) * view.n_features
-    if n_missing:
+    if n_missing := count_gaps(view):
         share = n_missing / (view.observed.sum() * view.n_features)
         warn(
             f"{view.title} has {n_missing:,} missing cell(s) ({share:.1%}) in samples that have "

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from viewfuse.blocks.stored import any_stored
 from viewfuse.errors import InputError, examples, warn
 from viewfuse.views.align import align
-from viewfuse.views.frames import has_default_index, id_strings
-from viewfuse.views.view import View, make_view
+from viewfuse.views.columns import has_default_index, has_row_numbers
+from viewfuse.views.frames import id_strings
+from viewfuse.views.keys import make_keyed_views
+from viewfuse.views.view import View
 
 
 class Views:
@@ -50,6 +53,9 @@ class Views:
     ((6, 3), 4)
     """
 
+    # Whether the views came as a bare list, so that their names say nothing.
+    _is_list = False
+
     def __init__(
         self,
         views: Mapping[Any, Any] | Sequence[Any],
@@ -59,10 +65,14 @@ class Views:
         kinds: Mapping[str, str] | None = None,
     ) -> None:
         made = _make_views(views, kinds or {})
+        self._is_list = not isinstance(views, Mapping) and not isinstance(views[0], View)
         aligned, self.sample_ids, overlap = align(made, join)
         self.views: tuple[View, ...] = tuple(aligned)
         self.notes: list[str] = [*(note for view in made for note in view.notes), *overlap]
-        self.labels: np.ndarray | None = None if labels is None else self._match_labels(labels)
+        self.labels: np.ndarray | None = None
+        if labels is not None:
+            items = views.values() if isinstance(views, Mapping) else views
+            self.labels = self._match_labels(self._keyed_labels(labels, list(items), made))
         for note in self.notes:
             warn(note)
 
@@ -78,6 +88,16 @@ class Views:
     def has_ids(self) -> bool:
         """Whether `sample_ids` came with the data, rather than being row numbers."""
         return self.sample_ids.dtype == object
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether some view is on disk or on a cluster. ``data[rows]`` then loads those rows."""
+        return any_stored([view.values for view in self.views])
+
+    @property
+    def has_names(self) -> bool:
+        """Whether `names` came with the data, rather than numbering a list."""
+        return not self._is_list
 
     @property
     def observed(self) -> np.ndarray:
@@ -116,13 +136,32 @@ class Views:
         rows = np.atleast_1d(np.arange(self.n_samples)[key])
         part = copy(self)
         part.sample_ids = self.sample_ids[rows]
-        part.views = tuple(view.take(rows) for view in self.views)
+        part.views = tuple(view.take(rows, load=True) for view in self.views)
         part.labels = None if self.labels is None else self.labels[rows]
         return part
 
     def __repr__(self) -> str:
         views = ", ".join(f"{view.name}: {view.n_features:,} {view.kind}" for view in self.views)
         return f"Views({self.n_samples:,} samples; {views})"
+
+    def _keyed_labels(self, labels: Any, items: list[Any], made: list[View]) -> Any:
+        """Give labels without IDs those of the view whose rows they follow."""
+        is_series = isinstance(labels, pd.Series)
+        if np.ndim(labels) != 1 or (is_series and not has_row_numbers(labels)):
+            return labels
+        for item, view in zip(items, made, strict=True):
+            if is_series and isinstance(item, pd.DataFrame) and has_row_numbers(item):
+                follows = item.index.equals(labels.index)
+            else:
+                follows = not is_series and len(labels) == len(view.observed) == self.n_samples
+            if follows and view.sample_ids is not None:
+                orders = (v.sample_ids for v in made if v.sample_ids is not None)
+                if not all(np.array_equal(ids, view.sample_ids) for ids in orders):
+                    self.notes.append(
+                        f"The labels have no sample IDs, so they follow the rows of {view.name!r}."
+                    )
+                return pd.Series(np.asarray(labels), view.sample_ids)
+        return labels
 
     def _match_labels(self, labels: Any) -> np.ndarray:
         if isinstance(labels, pd.Series) and self.has_ids:
@@ -131,7 +170,8 @@ class Views:
             if rows is None:
                 repeated = examples(ids[ids.duplicated()])
                 raise InputError(f"The labels repeat sample IDs: {repeated}. Keep one row each.")
-            if (rows >= 0).any():
+            # Row numbers from 0 overlap IDs from 1, but only by accident.
+            if (rows >= 0).all() or ((rows >= 0).any() and not has_default_index(labels)):
                 values = labels.to_numpy()[rows]
                 return values if (rows >= 0).all() else np.where(rows >= 0, values, None)
             if not has_default_index(labels):
@@ -139,6 +179,8 @@ class Views:
                     f"The labels have no sample ID in common with the views: {examples(ids)} "
                     f"against {examples(self.sample_ids)}. Spell the IDs the same way."
                 )
+        elif isinstance(labels, pd.Series) and not np.array_equal(labels.index, self.sample_ids):
+            warn("The views have no sample IDs, so the labels are matched by position.")
         values = np.asarray(labels)
         if values.shape != (self.n_samples,):
             raise InputError(
@@ -169,17 +211,4 @@ def _make_views(views: Mapping[Any, Any] | Sequence[Any], kinds: Mapping[str, st
     if unknown := set(kinds) - set(names):
         raise InputError(f"There is no view {examples(unknown)}. Choose from: {', '.join(names)}.")
 
-    # Once one frame's row numbers were shuffled or filtered, the others' row numbers are IDs too.
-    frames = [item for item in items if isinstance(item, pd.DataFrame)]
-    numbered = any(f.index.dtype.kind in "iu" and not has_default_index(f) for f in frames)
-
-    made = []
-    for name, item in zip(names, items, strict=True):
-        if not isinstance(item, View):
-            view = make_view(name, item, kind=kinds.get(name))
-            if numbered and view.sample_ids is None and isinstance(item, pd.DataFrame):
-                view = replace(view, sample_ids=id_strings(item.index, view.title))
-        else:
-            view = replace(item, name=name, kind=kinds.get(name, item.kind))
-        made.append(view)
-    return made
+    return make_keyed_views(dict(zip(names, items, strict=True)), kinds)

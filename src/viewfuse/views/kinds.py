@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from viewfuse.blocks.stored import Stored
+from viewfuse.views.lazy import spread_rows
+
 KINDS = ("continuous", "skewed", "components", "histogram", "counts", "sparse", "graph")
 
 # A view counts as mostly zeros below this share of non-zero cells.
@@ -72,6 +75,9 @@ def infer_kind(values: Any, observed: np.ndarray) -> str:
     rows = np.flatnonzero(observed)
     if len(rows) < 3:
         return "continuous"
+    if isinstance(values, Stored):
+        rows = rows[spread_rows(len(rows), values.shape[1], _CELLS_JUDGED)]
+        return infer_kind(values[rows], observed[rows])
     if sparse.issparse(values) and density(values) * len(observed) < SPARSE_DENSITY * len(rows):
         return "components" if (values.data < 0).any() else "sparse"
     n_judged = max(_CELLS_JUDGED // values.shape[1], 50)

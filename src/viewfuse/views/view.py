@@ -1,15 +1,19 @@
 """One view: a checked matrix with its names."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from viewfuse.blocks.sources import picked
+from viewfuse.blocks.stored import Stored, gather_rows, is_sparse, map_rows
 from viewfuse.errors import InputError
 from viewfuse.views.frames import id_strings, split_frame
 from viewfuse.views.kinds import KINDS, infer_kind, looks_like_graph
+from viewfuse.views.lazy import as_stored, is_lazy, load_square
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
@@ -25,7 +29,8 @@ class View:
     name : str
     values : ndarray or csr_array of shape (n_samples, n_features)
         float32 or float64, without infinities. NaN is a missing cell. The row of a sample that
-        lacks the view is all NaN when dense and empty when sparse.
+        lacks the view is all NaN when dense and empty when sparse. The values of a view on disk or
+        on a cluster are `Stored`, and give such a matrix when they are sliced by rows.
     observed : ndarray of bool, shape (n_samples,)
         False for the samples that lack the view.
     kind : str
@@ -62,12 +67,18 @@ class View:
         """How messages name this view."""
         return _title(self.name, self.source)
 
-    def take(self, rows: np.ndarray) -> "View":
-        """The given rows, in that order. Row -1 stands for a sample that lacks the view."""
+    def take(self, rows: np.ndarray, *, load: bool = False) -> "View":
+        """The given rows, in that order. Row -1 stands for a sample that lacks the view.
+
+        Stored values stay where they are, unless `load` is set.
+        """
         present = rows >= 0
-        values = self.values[rows]
-        if not present.all():
-            values = _blank_rows(values, ~present)
+        if isinstance(self.values, Stored) and not load:
+            values = _take_stored(self.values, rows)
+        else:
+            values = self.values[rows]
+            if not present.all():
+                values = _blank_rows(values, ~present)
         ids = None if self.sample_ids is None else self.sample_ids[rows]
         return replace(self, values=values, observed=self.observed[rows] & present, sample_ids=ids)
 
@@ -91,6 +102,8 @@ def make_view(
     notes: tuple[str, ...] = ()
     if hasattr(data, "obs_names") and hasattr(data, "X"):
         data, sample_ids, feature_names = data.X, data.obs_names, data.var_names
+    if hasattr(data, "to_pandas"):  # Arrow, Polars and xarray: as an array they lose their names
+        data = data.to_pandas()
     if isinstance(data, pd.Series):
         data = data.to_frame()
     if isinstance(data, pd.DataFrame):
@@ -105,11 +118,20 @@ def make_view(
         feature_names = np.array([str(feature) for feature in feature_names], dtype=object)
         _one_each(feature_names, values.shape[1], "column", title)
 
-    filled = _rows_with_data(values, title, sample_ids, feature_names)
+    # IDs would have to be sent to wherever stored rows are, only to word an error.
+    ids = None if isinstance(values, Stored) else sample_ids
+    check = partial(_rows_with_data, title=title, sample_ids=ids, feature_names=feature_names)
+    filled = gather_rows(check, values, range(values.shape[0]))
     present = filled if observed is None else filled & np.asarray(observed, dtype=bool)
-    if (present != filled).any() or (sparse.issparse(values) and not present.all()):
-        values = _blank_rows(values.copy(), ~present)
+    if (present != filled).any() or (is_sparse(values) and not present.all()):
+        values = map_rows(_blanked_copy, values, ~present)
 
+    if kind is None and isinstance(values, Stored):
+        if values.shape[0] != values.shape[1]:
+            kind = infer_kind(values, present)
+        else:
+            # Telling a graph from a table takes its columns as well as its rows.
+            values = load_square(values, title)
     if kind is None:
         is_graph = _columns_are_samples(sample_ids, feature_names) or looks_like_graph(values)
         kind = "graph" if is_graph else infer_kind(values, present)
@@ -135,18 +157,18 @@ def _columns_are_samples(sample_ids: np.ndarray | None, columns: np.ndarray | No
     return set(sample_ids) == set(columns) and not all(name.isdigit() for name in columns)
 
 
-def _as_float_matrix(data: Any, title: str) -> Matrix:
+def _as_float_matrix(data: Any, title: str) -> Any:
     # Several phrases below are the ones that scikit-learn's estimator checks look for.
     if isinstance(data, np.ma.MaskedArray):
         data = data.astype(np.result_type(data.dtype, np.float32)).filled(np.nan)
-    if not sparse.issparse(data):
+    if not sparse.issparse(data) and not is_lazy(data):
         try:
             data = np.asarray(data)
         except ValueError as error:
             raise InputError(f"{title} has rows of unequal length. Give a table.") from error
     if data.dtype.kind == "c":
         raise InputError(f"Complex data not supported: {title} must hold real numbers.")
-    if data.ndim != 2:
+    if len(data.shape) != 2:
         raise InputError(
             f"{title} has shape {data.shape}, but a view is a table with a row per sample. "
             "Reshape your data: array.reshape(-1, 1) makes one column."
@@ -156,6 +178,8 @@ def _as_float_matrix(data: Any, title: str) -> Matrix:
             raise InputError(
                 f"{title} has 0 {what}(s) (shape={data.shape}) while a minimum of 1 is required."
             )
+    if is_lazy(data):
+        return map_rows(partial(_as_float_matrix, title=title), as_stored(data, title))
     dtype = np.float32 if data.dtype in (np.float32, np.float16) else np.float64
     if sparse.issparse(data):
         matrix = sparse.csr_array(data.astype(dtype, copy=False))
@@ -163,6 +187,8 @@ def _as_float_matrix(data: Any, title: str) -> Matrix:
             matrix = matrix.copy()
             matrix.sum_duplicates()
         return matrix
+    if data.dtype == object:
+        data = np.where(pd.isna(data), np.nan, data)
     try:
         return data.astype(dtype, copy=False)
     except ValueError as error:
@@ -172,7 +198,12 @@ def _as_float_matrix(data: Any, title: str) -> Matrix:
 
 
 def _rows_with_data(
-    values: Any, title: str, sample_ids: np.ndarray | None, feature_names: np.ndarray | None
+    values: Any,
+    span: range,
+    *,
+    title: str,
+    sample_ids: np.ndarray | None,
+    feature_names: np.ndarray | None,
 ) -> np.ndarray:
     """Find the rows that are not all NaN, and refuse infinities on the way."""
 
@@ -180,7 +211,7 @@ def _rows_with_data(
         sample = "" if sample_ids is None else f" (sample {sample_ids[row]!r})"
         feature = "" if feature_names is None else f" ({feature_names[column]!r})"
         return InputError(
-            f"{title} has an infinite value in row {row + 1}{sample}, column {column + 1}"
+            f"{title} has an infinite value in row {span[row] + 1}{sample}, column {column + 1}"
             f"{feature}, counting from 1. Replace it with a number, or with NaN if it is missing."
         )
 
@@ -202,6 +233,20 @@ def _rows_with_data(
             raise refuse(start + row, column)
         filled[start : start + step] = ~np.isnan(block).all(axis=1)
     return filled
+
+
+def _take_stored(values: Stored, rows: np.ndarray) -> Any:
+    present = rows >= 0
+    places = np.arange(len(rows))
+    if len(rows) != len(values) or (rows != places)[present].any():
+        # An absent row borrows its neighbour's place, which keeps the reading in order.
+        nearest = np.maximum.accumulate(np.where(present, places, present.argmax()))
+        values = picked(values, np.maximum(rows[nearest], 0))
+    return values if present.all() else map_rows(_blanked_copy, values, ~present)
+
+
+def _blanked_copy(values: Any, absent: np.ndarray) -> Matrix:
+    return _blank_rows(values.copy(), absent) if absent.any() else values
 
 
 def _blank_rows(values: Any, absent: np.ndarray) -> Matrix:

@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from viewfuse import __version__
-from viewfuse.blocks import row_blocks
+from viewfuse.scaling.gaps import count_gaps
 from viewfuse.views import View, Views
 
 _EXAMPLES = 3
@@ -33,21 +32,14 @@ def describe_data(data: Views) -> dict[str, Any]:
 
 
 def _describe_view(view: View) -> dict[str, Any]:
-    values: Any = view.values
-    n_missing = int(np.sum(~view.observed))
-    if sparse.issparse(values):
-        n_cells = int(np.isnan(values.data).sum())
-    else:
-        n_cells = sum(int(np.isnan(values[rows]).sum()) for rows in row_blocks(*values.shape))
-        n_cells -= n_missing * view.n_features
     names = view.feature_names
     named = names is not None and names.dtype == object
     return {
         "name": view.name,
         "n_features": view.n_features,
         "kind": view.kind,
-        "n_missing": n_missing,
-        "n_missing_cells": n_cells,
+        "n_missing": int(np.sum(~view.observed)),
+        "n_missing_cells": count_gaps(view),
         "first_features": names[:_EXAMPLES].tolist() if names is not None and named else None,
         "source": view.source,
     }

@@ -14,9 +14,8 @@ from viewfuse.anchor.subspace.steps import (
     one_hot,
     view_residuals,
 )
-from viewfuse.anchor.sweep import Encoder, SampleBlock, encode, sweep, view_totals
+from viewfuse.anchor.sweep import Encoder, Samples, encode, sweep, view_totals
 from viewfuse.base import check_choice
-from viewfuse.blocks.memory import MemoryBlocks
 from viewfuse.core.anchors import max_mahalanobis_anchors
 from viewfuse.core.procrustes import polar
 from viewfuse.progress import stage
@@ -42,7 +41,7 @@ class AimcSolution(NamedTuple):
 
 
 def solve_aimc(
-    blocks: MemoryBlocks[SampleBlock], start: Sequence[np.ndarray], anchors: np.ndarray, plan: Plan
+    blocks: Samples, start: Sequence[np.ndarray], anchors: np.ndarray, plan: Plan
 ) -> AimcSolution:
     """Minimise ``Σ_v ‖X_v − Y F P_v‖`` by reweighted least squares over P and the one-hot Y.
 
@@ -203,6 +202,6 @@ class AIMC(AnchorClusterer):
         self._label_by_largest_column(rng)
         return found.weights
 
-    def _embed_new(self, blocks: MemoryBlocks[SampleBlock]) -> np.ndarray:
+    def _embed_new(self, blocks: Samples) -> np.ndarray:
         rule = partial(_closeness, self._offsets)
         return encode(blocks, Encoder(self._maps, self._score_weights, rule))

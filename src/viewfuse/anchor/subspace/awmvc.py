@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 
+from viewfuse.anchor.labeling import cluster_rows, embed
 from viewfuse.anchor.start import Start, distinct_subset
 from viewfuse.anchor.subspace.awmvc_solver import (
     N_EMBEDDINGS,
@@ -18,14 +19,13 @@ from viewfuse.anchor.support import view_support
 from viewfuse.anchor.sweep import (
     CodeSums,
     Encoder,
-    SampleBlock,
+    Samples,
     encode,
     split_samples,
     sweep,
 )
 from viewfuse.base import MultiViewClusterer, check_choice, check_number
-from viewfuse.blocks.memory import MemoryBlocks
-from viewfuse.core.kmeans import kmeans, nearest_center, unit_rows
+from viewfuse.core.kmeans import nearest_center, unit_rows
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.views import Views
 from viewfuse.views.convert import Widths
@@ -94,6 +94,7 @@ class AWMVC(MultiViewClusterer):
     """
 
     _takes_missing_views = False
+    _streams = True
 
     def __init__(
         self,
@@ -146,9 +147,8 @@ class AWMVC(MultiViewClusterer):
         plan = Plan(weights, False, self.updates == "published", self.max_iter, self.tol)
         m, loadings, self.objective_history_ = solve_awmvc(blocks, sums, n_clusters, plan)
         self.n_iter_ = len(self.objective_history_)
-        rows = blocks.map(lambda block: block.codes @ m.astype(block.codes.dtype))
-        self.embedding_ = unit_rows(np.concatenate(rows))
-        self.labels_, self._centers, _ = kmeans(self.embedding_, n_clusters, rng=rng)
+        self.embedding_ = blocks.stack(lambda block: embed(m, block.codes))
+        self.labels_, self._centers = cluster_rows(self.embedding_, n_clusters, rng)
 
         gram = sum(w**2 * part @ part.T for w, part in zip(weights, loadings, strict=True))
         inverse = linalg.pinvh(gram, rtol=RANK_TOLERANCE)
@@ -164,7 +164,7 @@ class AWMVC(MultiViewClusterer):
 
 def _start_from_components(
     views: Sequence[ScaledMatrix],
-    blocks: MemoryBlocks[SampleBlock],
+    blocks: Samples,
     n_clusters: int,
     weights: np.ndarray | None,
     rng: np.random.Generator,
@@ -184,11 +184,13 @@ def _start_from_components(
     codes = np.zeros((n, width))
     codes[:, : len(kept)] = vectors[:, kept] / squares[kept]
     maps = [side_by_side(x.tdot(codes.astype(x.dtype)).T) for x in subset]
+    # Stored samples keep their codes from one pass to the next only once they were given some.
+    blocks.map(lambda block: None)
     return weights, sweep(blocks, Encoder(maps, weights**2, _scores))
 
 
 def _start_from_identity(
-    views: Sequence[ScaledMatrix], blocks: MemoryBlocks[SampleBlock], n_clusters: int
+    views: Sequence[ScaledMatrix], blocks: Samples, n_clusters: int
 ) -> CodeSums:
     """Z_p = I: each of the first samples stands for one column."""
     width = N_EMBEDDINGS * n_clusters

@@ -12,8 +12,7 @@ import numpy as np
 from scipy import linalg
 
 from viewfuse.anchor.subspace.steps import Plan, completed_polar, has_settled
-from viewfuse.anchor.sweep import CodeSums, Encoder, SampleBlock, sweep, view_totals
-from viewfuse.blocks.memory import MemoryBlocks
+from viewfuse.anchor.sweep import CodeSums, Encoder, Samples, sweep, view_totals
 from viewfuse.core.procrustes import polar
 from viewfuse.progress import stage
 
@@ -37,9 +36,7 @@ def side_by_side(columns: np.ndarray) -> np.ndarray:
     return np.hstack([columns[:, :end] for end in _widths(columns.shape[1] // N_EMBEDDINGS)])
 
 
-def solve_awmvc(
-    blocks: MemoryBlocks[SampleBlock], sums: CodeSums, n_clusters: int, plan: Plan
-) -> AwmvcSolution:
+def solve_awmvc(blocks: Samples, sums: CodeSums, n_clusters: int, plan: Plan) -> AwmvcSolution:
     """Minimise ``Σ_p ½ α_p² r_p − β_p ⟨Z_p W_p, M⟩``, where ``r_p = Σ_v ω_v² ‖X_v − Z_p H_pv‖²``.
 
     The blocks hold the first codes, of 6K columns, and `sums` are theirs. `plan.weights` is ω.

@@ -3,11 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from viewfuse.anchor.adapt import fit_adapter
+from viewfuse.anchor.labeling import cluster_rows, embed, precise_gram, strongest
 from viewfuse.anchor.magic import fitted_length, singular_basis
 from viewfuse.anchor.start import Start, graph_start, identity_start
 from viewfuse.anchor.subspace.solver import (
@@ -19,10 +21,10 @@ from viewfuse.anchor.subspace.solver import (
     solve_subspace,
 )
 from viewfuse.anchor.subspace.steps import Plan
-from viewfuse.anchor.sweep import SampleBlock, encode, gather_codes, split_samples
+from viewfuse.anchor.sweep import Samples, encode, gather_codes, split_samples
 from viewfuse.base import MultiViewClusterer, check_choice, check_number
-from viewfuse.blocks.memory import MemoryBlocks
-from viewfuse.core.kmeans import kmeans, nearest_center, number_by_size, unit_rows
+from viewfuse.blocks.stored import map_rows
+from viewfuse.core.kmeans import nearest_center
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.errors import InputError
 from viewfuse.views import Views
@@ -48,7 +50,7 @@ def published_preset(**settings: Any) -> dict[str, Any]:
 class Problem(NamedTuple):
     """The samples, ready for a solver, and the start with its ZᵀX_v."""
 
-    blocks: MemoryBlocks[SampleBlock]
+    blocks: Samples
     start: Start
     cross: list[np.ndarray]
     plan: Plan
@@ -57,6 +59,8 @@ class Problem(NamedTuple):
 class AnchorClusterer(MultiViewClusterer):
     """A method that places anchors of length 1 in each view by a rotation."""
 
+    _streams = True
+
     updates: str
     init: str
     adapt_views: bool
@@ -64,7 +68,7 @@ class AnchorClusterer(MultiViewClusterer):
     tol: float
 
     @abstractmethod
-    def _embed_new(self, blocks: MemoryBlocks[SampleBlock]) -> np.ndarray:
+    def _embed_new(self, blocks: Samples) -> np.ndarray:
         """The counterpart of `embedding_` for new samples."""
 
     def _check_settings(self) -> None:
@@ -106,10 +110,10 @@ class AnchorClusterer(MultiViewClusterer):
         return Problem(split_samples(views, n_anchors), start, cross, plan)
 
     def _label_by_kmeans(self, rng: np.random.Generator) -> None:
-        self.labels_, self._centers, _ = kmeans(self.embedding_, self.n_clusters, rng=rng)
+        self.labels_, self._centers = cluster_rows(self.embedding_, self.n_clusters, rng)
 
     def _label_by_largest_column(self, rng: np.random.Generator) -> None:
-        self.labels_, order = number_by_size(self.embedding_.argmax(axis=1))
+        self.labels_, order = strongest(self.embedding_)
         self._centers = np.eye(self.n_clusters)[order]
         # Nothing in the objectives keeps a cluster from emptying, and the programs leave it so.
         if len(order) < self.n_clusters and self.updates == "exact":
@@ -144,12 +148,13 @@ class MembershipClusterer(AnchorClusterer):
         blocks, _, cross, plan = problem
         found = solve_subspace(blocks, cross, anchors, penalty, plan, root_residuals=root_residuals)
         self._maps, self._score_weights, self._curvature = found.scoring
-        self.anchors_, self.memberships_ = found.anchors, gather_codes(blocks)
+        self.anchors_ = found.anchors
+        self.memberships_ = gather_codes(blocks, found.scoring.encoder(penalty.strength))
         self.objective_history_ = found.objective_history
         self.n_iter_ = len(found.objective_history)
         return found.weights
 
-    def _memberships_new(self, blocks: MemoryBlocks[SampleBlock], penalty: float) -> np.ndarray:
+    def _memberships_new(self, blocks: Samples, penalty: float) -> np.ndarray:
         scoring = Scoring(self._maps, self._score_weights, self._curvature)
         return encode(blocks, scoring.encoder(penalty))
 
@@ -170,24 +175,18 @@ class RidgeClusterer(MembershipClusterer):
         weights = self._solve(problem, anchors, Ridge(self._penalty), root_residuals=root_residuals)
         # Given a direction each, the anchors of one cluster would be as far apart as any others.
         width = None if problem.plan.published else self.n_clusters
-        basis = singular_basis(problem.blocks.sum(_precise_gram), _GRAM_TOLERANCE)
+        basis = singular_basis(precise_gram(self.memberships_), _GRAM_TOLERANCE)
         self._basis = basis[:, :width].astype(self.memberships_.dtype)
-        self.embedding_ = unit_rows(self.memberships_ @ self._basis)
+        self.embedding_ = map_rows(partial(embed, self._basis), self.memberships_)
         self._label_by_kmeans(rng)
         return weights
 
-    def _embed_new(self, blocks: MemoryBlocks[SampleBlock]) -> np.ndarray:
-        return unit_rows(self._memberships_new(blocks, self._penalty) @ self._basis)
-
-
-def _precise_gram(block: SampleBlock) -> np.ndarray:
-    """ZᵀZ in float64: under a large penalty, Z is constant but for small differences."""
-    codes = block.codes.astype(np.float64)
-    return codes.T @ codes
+    def _embed_new(self, blocks: Samples) -> np.ndarray:
+        return embed(self._basis, self._memberships_new(blocks, self._penalty))
 
 
 def _magnified(views: Sequence[ScaledMatrix], gain: float) -> list[ScaledMatrix]:
-    return [
-        replace(x, row_scale=x.row_scale * gain, squared_norms=x.squared_norms * gain**2)
-        for x in views
-    ]
+    def magnify(x: ScaledMatrix) -> ScaledMatrix:
+        return replace(x, row_scale=x.row_scale * gain, squared_norms=x.squared_norms * gain**2)
+
+    return [map_rows(magnify, view) for view in views]

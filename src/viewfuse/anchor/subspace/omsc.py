@@ -9,9 +9,9 @@ import numpy as np
 from viewfuse.anchor.subspace.estimator import MembershipClusterer, published_preset
 from viewfuse.anchor.subspace.solver import Anchors, Scoring, memberships
 from viewfuse.anchor.subspace.steps import completed_polar, one_hot, place_codes
-from viewfuse.anchor.sweep import CodeSums, Encoder, SampleBlock, sweep_block
+from viewfuse.anchor.sweep import CodeSums, Encoder, SampleBlock, Samples, sweep_block
 from viewfuse.base import check_choice, check_number
-from viewfuse.blocks.memory import MemoryBlocks
+from viewfuse.blocks.stored import map_rows
 from viewfuse.core.kmeans import kmeans, unit_rows
 from viewfuse.errors import InputError
 from viewfuse.views import Views
@@ -46,7 +46,7 @@ class PartitionPenalty:
     pull: float
     centers: np.ndarray
 
-    def update(self, blocks: MemoryBlocks[SampleBlock], scoring: Scoring) -> tuple[CodeSums, float]:
+    def update(self, blocks: Samples, scoring: Scoring) -> tuple[CodeSums, float]:
         sums = blocks.sum(partial(self._sweep_block, scoring=scoring))
         self.centers = completed_polar(sums.by_cluster)
         distance = np.trace(sums.codes.gram) - 2 * np.sum(sums.by_cluster * self.centers)
@@ -63,6 +63,10 @@ class PartitionPenalty:
 
         sums = sweep_block(block, Encoder(scoring.maps, scoring.weights, rule))
         return _PartitionSums(sums, (clusters.T @ block.codes).astype(np.float64), len(clusters))
+
+
+def _rotated(rotation: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    return codes @ rotation
 
 
 class OMSC(MembershipClusterer):
@@ -194,7 +198,7 @@ class OMSC(MembershipClusterer):
         place_codes(problem.blocks, start)
         learned = self._solve(problem, anchors, penalty)
         self._rotation = penalty.centers.T.astype(self.memberships_.dtype)
-        self.embedding_ = self.memberships_ @ self._rotation
+        self.embedding_ = map_rows(partial(_rotated, self._rotation), self.memberships_)
         self._label_by_largest_column(rng)
         return learned
 
@@ -205,5 +209,5 @@ class OMSC(MembershipClusterer):
         groups = kmeans(unit_rows(anchors.matrix), n_clusters, rng=rng).labels
         return unit_rows(np.eye(n_clusters)[:, groups])
 
-    def _embed_new(self, blocks: MemoryBlocks[SampleBlock]) -> np.ndarray:
+    def _embed_new(self, blocks: Samples) -> np.ndarray:
         return self._memberships_new(blocks, 0.0) @ self._rotation

@@ -15,8 +15,7 @@ import numpy as np
 
 from viewfuse.anchor.magic import has_converged
 from viewfuse.anchor.subspace.steps import Plan, completed_polar, view_residuals
-from viewfuse.anchor.sweep import CodeSums, Encoder, SampleBlock, sweep, view_totals
-from viewfuse.blocks.memory import MemoryBlocks
+from viewfuse.anchor.sweep import CodeSums, Encoder, Samples, sweep, view_totals
 from viewfuse.core.anchors import max_mahalanobis_anchors
 from viewfuse.core.procrustes import polar
 from viewfuse.core.simplex import project_simplex
@@ -49,7 +48,11 @@ def memberships(
 class Penalty(Protocol):
     """What a method adds to the reconstruction error."""
 
-    def update(self, blocks: MemoryBlocks[SampleBlock], scoring: Scoring) -> tuple[CodeSums, float]:
+    @property
+    def strength(self) -> float:
+        """λ."""
+
+    def update(self, blocks: Samples, scoring: Scoring) -> tuple[CodeSums, float]:
         """Update Z in one pass, then any variables of its own. Returns the sums and its value."""
 
 
@@ -59,7 +62,7 @@ class Ridge:
 
     strength: float
 
-    def update(self, blocks: MemoryBlocks[SampleBlock], scoring: Scoring) -> tuple[CodeSums, float]:
+    def update(self, blocks: Samples, scoring: Scoring) -> tuple[CodeSums, float]:
         sums = sweep(blocks, scoring.encoder(self.strength))
         return sums, self.strength * float(np.trace(sums.gram))
 
@@ -93,7 +96,7 @@ class SubspaceSolution(NamedTuple):
 
 
 def solve_subspace(
-    blocks: MemoryBlocks[SampleBlock],
+    blocks: Samples,
     start: Sequence[np.ndarray],
     anchors: Anchors,
     penalty: Penalty,

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from viewfuse.anchor.start import Start
-from viewfuse.anchor.sweep import CodeSums, SampleBlock
-from viewfuse.blocks.memory import MemoryBlocks
+from viewfuse.anchor.sweep import CodeSums, SampleBlock, Samples
 
 
 class Plan(NamedTuple):
@@ -40,7 +39,7 @@ def view_residuals(
     return np.maximum(squared_norms - 2 * agreement + fitted, 0)
 
 
-def place_codes(blocks: MemoryBlocks[SampleBlock], start: Start) -> None:
+def place_codes(blocks: Samples, start: Start) -> None:
     """Give the start's rows their codes, and all other rows zeros."""
 
     def place(block: SampleBlock) -> None:

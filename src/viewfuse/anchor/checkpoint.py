@@ -1,0 +1,119 @@
+"""A file from which an interrupted fit can go on. It holds arrays and JSON, and no pickle."""
+
+import json
+import os
+import zipfile
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from viewfuse import __version__
+from viewfuse.blocks.stored import sum_rows
+from viewfuse.core.copies import sample_hashes
+from viewfuse.errors import InputError, warn
+from viewfuse.views import Views
+
+_FORMAT = "viewfuse-checkpoint"
+# These say where a fit runs and when it ends, and leave the iterations as they are.
+_FREE_SETTINGS = ("checkpoint", "device", "max_iter", "tol", "views")
+_WAY_OUT = "Delete it to start anew, or name another file."
+
+
+def check_checkpoint(path: Any, random_state: Any) -> None:
+    """Refuse a setting with which no fit could be resumed."""
+    if path is None:
+        return
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"checkpoint must be the name of a file, not {path!r}.")
+    if not isinstance(random_state, Integral):
+        raise InputError(
+            "A resumed fit must find the same start again, so with a checkpoint, random_state "
+            "must be a number. Give one, such as 0."
+        )
+
+
+class Checkpoint:
+    """The file that the estimator's `settings` name, for one fit of `data`."""
+
+    def __init__(self, settings: Mapping[str, Any], data: Views) -> None:
+        self._path, self._max_iter = Path(settings["checkpoint"]).expanduser(), settings["max_iter"]
+        self._draft = self._path.with_name(f".{self._path.name}.partial")
+        header, self._saved = self._read() if self._path.exists() else (None, {})
+        self._write(self._draft, {})
+        self._draft.unlink()
+        facts = {name: value for name, value in settings.items() if name not in _FREE_SETTINGS}
+        facts["version"] = __version__
+        self._facts = json.loads(json.dumps(facts, default=lambda x: np.asarray(x).tolist()))
+        for name, value in self._facts.items():
+            if header is not None and header.get(name) != value:
+                raise InputError(
+                    f"The checkpoint {self._path} was made with {name}={header.get(name)!r}, not "
+                    f"{value!r}. {_WAY_OUT}"
+                )
+        tables = [table for view in data.views for table in (view.values, view.observed)]
+        digest = sum_rows(_digest, range(len(data)), *tables) % 2**64
+        self._facts["data"] = [digest, *([v.kind, *v.values.shape] for v in data.views)]
+        if header is not None and header.get("data") != self._facts["data"]:
+            raise InputError(f"The checkpoint {self._path} was made from other data. {_WAY_OUT}")
+
+    def load(self, start: Sequence[np.ndarray]) -> dict[str, list[np.ndarray]]:
+        """What was last saved, or nothing. The fit must have come to the same `start`."""
+        if not self._saved:
+            return {}
+        for now, then in zip(start, self._saved["start"], strict=True):
+            if now.shape != then.shape or np.linalg.norm(now - then) > 0.01 * np.linalg.norm(now):
+                raise InputError(
+                    f"The checkpoint {self._path} was made from another start, as may happen "
+                    f"with other libraries or hardware. {_WAY_OUT}"
+                )
+        n_done = len(self._saved["rest"][-1])
+        if n_done > self._max_iter:
+            raise InputError(
+                f"The checkpoint {self._path} is {n_done} iterations along, beyond "
+                f"max_iter={self._max_iter}. {_WAY_OUT}"
+            )
+        warn(f"The fit goes on after iteration {n_done}, from the checkpoint {self._path}.")
+        return self._saved
+
+    def save(self, **state: Sequence[np.ndarray]) -> None:
+        """Replace the file in one step. The last array of `rest` has an entry per iteration."""
+        arrays = {f"{name}.{i}": x for name, some in state.items() for i, x in enumerate(some)}
+        self._write(self._draft, arrays | {_FORMAT: np.array(json.dumps(self._facts))})
+        self._draft.replace(self._path)
+
+    def _write(self, path: Path, arrays: dict[str, Any]) -> None:
+        try:
+            with path.open("wb") as file:
+                np.savez(file, **arrays)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise InputError(
+                f"The checkpoint {self._path} cannot be written ({error.strerror}). Name a file "
+                "in a folder that exists and has room."
+            ) from error
+
+    def _read(self) -> tuple[dict[str, Any], dict[str, list[np.ndarray]]]:
+        state: dict[str, list[np.ndarray]] = {}
+        try:
+            with self._path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+                header = json.loads(archive[_FORMAT].item())
+                for key in archive.files:
+                    if key != _FORMAT:
+                        state.setdefault(key.partition(".")[0], []).append(archive[key])
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError(
+                f"{self._path} is no checkpoint, or is damaged, and is left as it is. {_WAY_OUT}"
+            ) from error
+        return header, state
+
+
+def _digest(span: range, *tables: Any) -> int:
+    """A hash of the values and their places that does not depend on how the rows are chunked."""
+    hashes = sample_hashes(zip(tables[::2], tables[1::2], strict=True))
+    places = pd.util.hash_array(np.arange(span.start, span.stop))
+    return int(pd.util.hash_array(hashes ^ places).sum())

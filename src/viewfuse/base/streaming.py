@@ -1,0 +1,102 @@
+"""What estimators do with views that are on disk or on a cluster."""
+
+import re
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from functools import partial, wraps
+from typing import Any
+
+import numpy as np
+
+from viewfuse.blocks.stored import Mapped, list_chunks
+from viewfuse.core.memory import require_memory
+from viewfuse.errors import InputError, collected_warnings, warn
+from viewfuse.views import View, Views
+from viewfuse.views.lazy import bytes_in_memory, holds_lazy
+
+# Results with a row for each fitted sample, of which no prediction needs any.
+_PER_SAMPLE = ("sample_ids_", "memberships_", "embedding_", "confidence_")
+
+
+class Chunk(Views):
+    """Rows of views that were matched to a model and screened as a whole."""
+
+    def __init__(self, views: list[View], rows: range) -> None:
+        self.sample_ids, self.labels, self.notes = np.arange(rows.start, rows.stop), None, []
+        self.views = tuple(replace(view, sample_ids=self.sample_ids) for view in views)
+
+
+def prepare_stored(data: Views, method: str, *, streams: bool) -> Views:
+    """The data as it is if the method can stream it, and otherwise in memory if it fits."""
+    graphs = [view for view in data.views if view.kind == "graph"]
+    if streams and not graphs:
+        return data
+    work = f"{method} cannot stream, and loading the views"
+    instead = "MAGIC or AutoCluster, which stream, or fewer samples"
+    if streams:
+        work = f"{graphs[0].title} is a graph, so nothing can be streamed, and loading the views"
+        instead = "the other views alone"
+    # Chunks and the whole exist side by side for a moment, and a scaled copy may follow.
+    require_memory(
+        2 * sum(bytes_in_memory(v.values) for v in data.views), work=work, instead=instead
+    )
+    warn(f"{work.partition(', and loading')[0]}. The views were loaded into memory.")
+    return data.with_views(replace(view, values=view.values[:]) for view in data.views)
+
+
+def in_chunks(predict: Callable[..., Any]) -> Callable[..., Any]:
+    """Let a method that gives a result for each new sample take stored views too."""
+
+    @wraps(predict)
+    def dispatch(model: Any, X: Any, **options: Any) -> Any:
+        if not holds_lazy(X):
+            return predict(model, X, **options)
+        data = model._new_views(X)
+        if not data.is_stored:
+            return predict(model, Chunk(list(data.views), range(len(data))), **options)
+        light = copy(model)
+        for name in _PER_SAMPLE:
+            vars(light).pop(name, None)
+        method = partial(getattr(light, predict.__name__), **options)
+        return np.concatenate(_results(method, data))
+
+    return dispatch
+
+
+def map_views(function: Callable[[Views], Any], data: Views) -> Mapped:
+    """A function of each chunk of stored data, to be called on demand."""
+    tables = [table for view in data.views for table in (view.values, view.observed)]
+    nothing = np.empty(0)
+    shells = [replace(v, values=nothing, observed=nothing, sample_ids=None) for v in data.views]
+    return Mapped(partial(_on_chunk, function, shells), [range(len(data)), *tables])
+
+
+def _results(function: Callable[[Views], Any], data: Views) -> list[Any]:
+    """The function's result for each chunk. Each kind of warning is given once."""
+    visits = list_chunks(map_views(partial(_visit, function), data), heavy=True)
+    kinds: dict[str, list[tuple[str, str]]] = {}
+    for place, _, messages in visits:
+        for message in messages:
+            kinds.setdefault(re.sub(r"(?<!\w)\d[\d.,]*", "", message), []).append((place, message))
+    for (place, message), *others in kinds.values():
+        more = f" The like was found in {len(others):,} more chunk(s) of rows." if others else ""
+        warn(f"{place}: {message}{more}")
+    return [result for _, result, _ in visits]
+
+
+def _on_chunk(
+    function: Callable[[Views], Any], shells: list[View], rows: range, *tables: Any
+) -> Any:
+    parts = zip(shells, tables[::2], tables[1::2], strict=True)
+    views = [replace(shell, values=values, observed=observed) for shell, values, observed in parts]
+    return function(Chunk(views, rows))
+
+
+def _visit(function: Callable[[Views], Any], chunk: Views) -> tuple[str, Any, list[str]]:
+    place = f"In rows {chunk.sample_ids[0] + 1:,} to {chunk.sample_ids[-1] + 1:,}"
+    with collected_warnings() as messages:
+        try:
+            return place, function(chunk), messages
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None

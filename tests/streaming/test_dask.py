@@ -1,0 +1,162 @@
+"""Fits on a real cluster of worker processes, which listens on the loopback address only."""
+
+import os
+import signal
+import socket
+from contextlib import nullcontext
+from itertools import count
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import adjusted_rand_score
+from support import planted
+
+import viewfuse as vf
+from viewfuse.blocks import cluster as dispatch
+from viewfuse.cli import main
+from viewfuse.progress import listening
+
+distributed = pytest.importorskip("distributed")
+da = pytest.importorskip("dask.array")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        # Without a dashboard it still serves HTTP, by default on a fixed port.
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        silence_logs=50,
+    ) as running:
+        yield running
+
+
+@pytest.fixture
+def client(cluster):
+    with distributed.Client(cluster) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="module")
+def vague():
+    views, _ = planted(3000, 5, widths=(20, 30, 3), separation=0.3)
+    views[1][::5] = np.nan
+    return views
+
+
+def spread(views, rows=(1000, 1000, 1300)):
+    return [da.from_array(x, chunks=(n, 16)) for x, n in zip(views, rows, strict=True)]
+
+
+def during_iterations(function):
+    """Call `function` with the number of each iteration that ends."""
+
+    def listener(name, total):
+        numbers = count(1)
+        return nullcontext(lambda: name.startswith("Fitting") and function(next(numbers)))
+
+    return listening(listener)
+
+
+@pytest.mark.parametrize("method", ["MAGIC", "OMSC", "AutoCluster"])
+def test_the_partition_is_that_in_memory(client, vague, method):
+    settings = {"max_samples": 500, "n_resamples": 0} if method[0] == "A" else {"max_iter": 5}
+    model = getattr(vf, method)(5, random_state=0, **settings)
+    wanted = model.fit_predict(vague)
+    assert adjusted_rand_score(wanted, model.fit_predict(spread(vague))) >= 0.99
+    assert model.embedding_.client is client
+    np.testing.assert_array_equal(model.predict(spread(vague)), model.predict(vague))
+
+
+def test_what_reaches_the_client_in_an_iteration_does_not_grow(client, monkeypatch):
+    from distributed.comm import tcp
+
+    received, decode = [0], tcp.from_frames
+
+    def traffic(n_samples):
+        marks = []
+        views = spread(planted(n_samples, 4)[0], [n_samples // 4] * 3)
+        with during_iterations(lambda _: marks.append(received[0])):
+            vf.MAGIC(4, max_iter=4, random_state=0).fit(views)
+        return np.median(np.diff(marks))
+
+    async def counting(frames, *args, **options):
+        message = await decode(frames, *args, **options)
+        # The scheduler shares this process, and a result reaches it and then the client.
+        if isinstance(message, dict) and "data" in message:
+            received[0] += sum(memoryview(frame).nbytes for frame in frames)
+        return message
+
+    monkeypatch.setattr(tcp, "from_frames", counting)
+    small, large = traffic(1000), traffic(40_000)
+    model_bytes = 4 * 60 * 8
+    assert model_bytes < small < 10 * model_bytes
+    assert large < 1.05 * small
+
+
+def test_workers_read_the_files_of_the_command_line(cluster, vague, saved, tmp_path):
+    files = [str(path) for path in saved(vague)]
+    flags = ["-k", "5", "--method", "magic", "--set", "max_iter=5", "-q", "-o", str(tmp_path / "o")]
+    assert not main(["cluster", *files, *flags, "--scheduler", cluster.scheduler_address])
+    wanted = vf.MAGIC(5, max_iter=5, random_state=0).fit_predict(vague)
+    np.testing.assert_array_equal(pd.read_csv(tmp_path / "o/labels.csv").cluster, wanted)
+    assert any(task.startswith("run") for task in cluster.scheduler.task_prefixes)
+
+
+def test_workers_match_rows_by_id(client, vague, tmp_path):
+    pytest.importorskip("pyarrow")
+    paths = [tmp_path / "a.parquet", tmp_path / "b.parquet"]
+    for seed, path in enumerate(paths):
+        frame = pd.DataFrame(vague[0], [f"s{i}" for i in range(3000)]).add_prefix(path.stem)
+        frame.sample(frac=1, random_state=seed).to_parquet(path)
+    data = vf.read(*paths, stream="dask")
+    assert data["b"].client is client
+    np.testing.assert_array_equal(data["a"][:], data["b"][:])
+
+
+def test_a_worker_reports_bad_values_as_we_do(client, vague):
+    views = [x.copy() for x in vague]
+    views[0][2500, 1] = np.inf
+    with pytest.raises(vf.InputError, match="row 2501, column 2"):
+        vf.MAGIC(5).fit(spread(views))
+    with pytest.raises(vf.InputError, match="compute_chunk_sizes"):
+        vf.MAGIC(5).fit((lazy := spread(vague)[0])[lazy[:, 0] > 0])
+
+
+def test_a_killed_worker_does_not_change_the_result(client, vague):
+    model = vf.MAGIC(5, max_iter=6, random_state=0)
+    labels, history = model.fit_predict(spread(vague)), model.objective_history_
+    killed = []
+
+    def kill(iteration):
+        if iteration == 3:
+            holdings = client.has_what()
+            killed.append(max(holdings, key=lambda worker: len(holdings[worker])))
+            os.kill(client.run(os.getpid)[killed[0]], getattr(signal, "SIGKILL", signal.SIGTERM))
+
+    with during_iterations(kill):
+        model.fit(spread(vague))
+    assert killed[0] not in client.nthreads()
+    np.testing.assert_array_equal(model.labels_, labels)
+    np.testing.assert_array_equal(model.objective_history_, history)
+
+
+def test_dask_arrays_need_no_cluster(vague):
+    model = vf.MAGIC(5, max_iter=3, random_state=0, views=[20, 30, 3])
+    wide = np.hstack(vague)
+    np.testing.assert_array_equal(
+        model.fit_predict(da.from_array(wide, 1500)), model.fit_predict(wide)
+    )
+
+
+def test_an_address_without_a_scheduler_is_a_clear_error(monkeypatch):
+    monkeypatch.setattr(dispatch, "_CONNECT_SECONDS", 0.2)
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))  # it is not listening, and no one else can be
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        with pytest.raises(vf.InputError, match="No Dask scheduler"), dispatch.connected(address):
+            pass
