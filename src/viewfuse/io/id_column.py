@@ -1,65 +1,32 @@
 """Find the column of a table that names its rows."""
 
 import re
-from collections.abc import Collection, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from viewfuse.errors import InputError, examples
 from viewfuse.io.cells import is_whole
+from viewfuse.io.id_candidates import (
+    Candidate,
+    candidates_in,
+    is_row_number,
+    prefer_shared,
+    shared_column,
+)
 from viewfuse.io.options import spelled
 from viewfuse.io.table import Table
 from viewfuse.views.columns import (
     COLUMNS_SEARCHED,
     ENDS_IN_ID,
-    ID_HEADER,
     ROW_NUMBER_HEADER,
     are_row_numbers,
     out_of_step,
 )
 
-_CELLS_JUDGED = 5000
 _DATE_HEADER = re.compile(r"(?i)(?<![a-z])date(?![a-z])")
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d\d? \w+ \d{4}")
-
-
-class _Candidate:
-    """A column of words or whole numbers. `cells` leaves out the blank rows."""
-
-    def __init__(self, table: Table, column: int) -> None:
-        self.table, self.column, self.header = table, column, table.header(column)
-        self._filled = np.flatnonzero(~table.frame.index.isin(table.blank))
-        self.head = table.text(column, self._filled[:_CELLS_JUDGED])
-        some = [cell for cell in self.head[:200] if cell]
-        self.whole = bool(some) and all(map(is_whole, some))
-        self.text = not self.whole and table.is_text(column)
-        self.distinct = len(set(self.head)) / len(self.head)
-        self.named = ID_HEADER.fullmatch(self.header) is not None
-        blank = table.names is not None and self.header.lower() in ("", "unnamed: 0")
-        self.unnamed = column == table.frame.columns[0] and (blank or table.indexed)
-
-    @cached_property
-    def cells(self) -> np.ndarray:
-        return self.table.text(self.column, self._filled)
-
-    def counts_rows(self) -> bool:
-        start = self.cells[0]
-        return start in ("0", "1") and all(
-            cell == str(number) for number, cell in enumerate(self.cells, int(start))
-        )
-
-    def shared_with(self, ids: Collection[str]) -> float:
-        return overlap(self.cells, ids) if self.distinct > 0.9 else 0.0
-
-
-def overlap(first: Collection[str] | None, second: Collection[str] | None) -> float:
-    """The share of the shorter list of names that is in the other."""
-    if first is None or second is None or not len(first) or not len(second):
-        return 0.0
-    a, b = set(first), set(second)
-    return len(a & b) / min(len(a), len(b))
 
 
 def take_ids(
@@ -69,23 +36,25 @@ def take_ids(
     guessed = {}
     for table, option in zip(tables, given, strict=True):
         if option is None:
-            guessed[table] = _candidates(table)
+            guessed[table] = candidates_in(table)
         elif option.lower() != "none":
             _take(table, _given(table, option))
 
     chosen = {table: _evident(table, found) for table, found in guessed.items()}
     sure = [*known, *(table.ids for table in tables if table.ids is not None)]
-    _prefer_shared(chosen, guessed, sure)
-    sure += [best.cells for best in chosen.values() if best and not _is_row_number(best)]
+    prefer_shared(chosen, guessed, sure)
+    sure += [best.cells for best in chosen.values() if best and not is_row_number(best)]
     firsts = {table: found[0] for table, found in guessed.items() if found}
     for table, best in chosen.items():
         if best is None:
             others = [first for other, first in firsts.items() if other is not table]
-            best = _shared(guessed[table], sure, others) or _numbered(table, firsts.get(table))
+            best = shared_column(guessed[table], sure, others) or _numbered(
+                table, firsts.get(table)
+            )
             best = best or _counting(table, guessed[table])
         if best is None:
             continue
-        if _is_row_number(best) and not _row_numbers_match(best, sure, list(chosen.values())):
+        if is_row_number(best) and not _row_numbers_match(best, sure, list(chosen.values())):
             table.pop(best.column)
             table.notes.append(f"{table.source}: set aside the row numbers in the first column.")
             continue
@@ -98,7 +67,7 @@ def take_ids(
         _drop_other_ids(table, found)
     for table, option in zip(tables, given, strict=True):
         if option is not None:
-            _drop_other_ids(table, _candidates(table))
+            _drop_other_ids(table, candidates_in(table))
     _check_in_step([table for table in guessed if table.ids is None and table.names])
 
 
@@ -106,7 +75,7 @@ def take_matching_ids(table: Table, given: str | None, known: Sequence[np.ndarra
     """Find the IDs of a table of labels or metadata, whose numbers are no features."""
     if given is not None:
         return take_ids([table], [given], known)
-    found = _candidates(table)
+    found = candidates_in(table)
     best = max(found, key=lambda c: max(map(c.shared_with, known), default=0), default=None)
     if best is None or not any(map(best.shared_with, known)):
         best = _evident(table, found)
@@ -114,7 +83,7 @@ def take_matching_ids(table: Table, given: str | None, known: Sequence[np.ndarra
             best = found[0] if found[0].column == table.frame.columns[0] else None
     if best is not None:
         _take(table, best.column, best.cells)
-        if _is_row_number(best) and not _row_numbers_match(best, known, []):
+        if is_row_number(best) and not _row_numbers_match(best, known, []):
             table.ids = None
     return None
 
@@ -129,26 +98,7 @@ def _given(table: Table, option: str) -> int:
     return column
 
 
-def _candidates(table: Table) -> list[_Candidate]:
-    columns = table.frame.columns
-    if len(columns) < 2:
-        return []
-    named = [at for at, name in enumerate(table.names or ()) if ID_HEADER.fullmatch(name)]
-    written = table.written_columns()[:20]
-    first = [at for at in columns[:1] if table.frame[at].dtype.kind in "iu" or table.indexed]
-    last = [at for at in columns[-1:] if table.frame[at].dtype.kind in "iu"]
-    head = table.frame.iloc[:_CELLS_JUDGED, :COLUMNS_SEARCHED].select_dtypes("integer")
-    last += [at for at in head if len(head) >= 15 and table.names and head[at].is_unique]
-    positions = sorted({*first, *last, *written, *(at for at in named[:20] if at in columns)})
-    found = [_Candidate(table, column) for column in positions]
-    return [c for c in found if c.whole or c.text or c.unnamed or ENDS_IN_ID.fullmatch(c.header)]
-
-
-def _is_row_number(candidate: _Candidate) -> bool:
-    return candidate.unnamed and candidate.counts_rows()
-
-
-def _evident(table: Table, found: list[_Candidate]) -> _Candidate | None:
+def _evident(table: Table, found: list[Candidate]) -> Candidate | None:
     """The ID column, if the table alone shows it."""
     start, end = table.frame.columns[[0, -1]]
     index = next((c for c in found if c.column == start and c.unnamed and c.distinct > 0.5), None)
@@ -176,36 +126,6 @@ def _evident(table: Table, found: list[_Candidate]) -> _Candidate | None:
     return None
 
 
-def _prefer_shared(
-    chosen: dict[Table, _Candidate | None],
-    found: dict[Table, list[_Candidate]],
-    sure: Sequence[np.ndarray],
-) -> None:
-    """Of a table's columns, one that another table repeats beats one that stands alone."""
-    for table, best in chosen.items():
-        rivals = [c for c in found[table] if c is not best and c.distinct > 0.9 and not c.unnamed]
-        rivals = [c for c in rivals if not ROW_NUMBER_HEADER.fullmatch(c.header)]
-        if not rivals:
-            continue
-        others = [c for other, c in chosen.items() if other is not table and c is not None]
-        theirs = [*sure, *(c.cells for c in others if not _is_row_number(c))]
-        firm = None if best is None or (best.unnamed and best.whole) else best
-        if firm and any(map(firm.shared_with, theirs)):
-            continue
-        for rival in rivals:
-            twins = [
-                c
-                for other, some in found.items()
-                for c in some
-                if other is not table and c.header == rival.header != "" and c.distinct > 0.9
-            ]
-            # Beside IDs that are evident, whole numbers that recur may be a measurement.
-            lists = [*theirs, *(c.cells for c in twins if not firm)]
-            if (rival.text or rival.named or not firm) and _shared([rival], lists, []):
-                chosen[table] = rival
-                break
-
-
 def _check_in_step(tables: list[Table]) -> None:
     """Refuse to match by position where a column of words shows that the orders differ."""
     words = []
@@ -225,21 +145,7 @@ def _is_padded(cell: str) -> bool:
     return len(cell) > 1 and cell[0] == "0" and cell.isdigit()
 
 
-def _shared(
-    found: list[_Candidate], sure: Sequence[np.ndarray], firsts: list[_Candidate]
-) -> _Candidate | None:
-    """A column whose values are the IDs, or the first column, of another table."""
-    rivals = [*sure, *(c.cells for c in firsts if c.distinct > 0.9 and c.column == 0)]
-    for c in found:
-        # Two columns of counts also overlap, but unless they are short they soon repeat a value.
-        needed = 0.4 if len(c.head) >= 15 else 0.99
-        distinct = c.distinct == 1 or len(c.head) > 30
-        if len(c.head) > 4 and distinct and any(c.shared_with(ids) > needed for ids in rivals):
-            return c
-    return None
-
-
-def _numbered(table: Table, first: _Candidate | None) -> _Candidate | None:
+def _numbered(table: Table, first: Candidate | None) -> Candidate | None:
     """A first column of whole numbers that are too regular to be measurements."""
     if first is None or first.column != table.frame.columns[0] or not first.whole:
         return None
@@ -270,7 +176,7 @@ def _numbered(table: Table, first: _Candidate | None) -> _Candidate | None:
     return None
 
 
-def _counting(table: Table, found: list[_Candidate]) -> _Candidate | None:
+def _counting(table: Table, found: list[Candidate]) -> Candidate | None:
     """A later column that goes up by one in every row."""
     for c in found:
         if (
@@ -282,7 +188,7 @@ def _counting(table: Table, found: list[_Candidate]) -> _Candidate | None:
     return None
 
 
-def _taken_for_ids(table: Table, candidate: _Candidate) -> _Candidate:
+def _taken_for_ids(table: Table, candidate: Candidate) -> Candidate:
     name = table.called(candidate.column)
     table.alerts.append(
         f"{table.source}: the whole numbers in column {name!r} were taken "
@@ -292,7 +198,7 @@ def _taken_for_ids(table: Table, candidate: _Candidate) -> _Candidate:
 
 
 def _row_numbers_match(
-    numbers: _Candidate, sure: Sequence[np.ndarray], chosen: list[_Candidate | None]
+    numbers: Candidate, sure: Sequence[np.ndarray], chosen: list[Candidate | None]
 ) -> bool:
     """R counts rows from 1 and pandas from 0, so such numbers are IDs only if others agree."""
     if sure:
@@ -317,7 +223,7 @@ def _take(table: Table, column: int, cells: np.ndarray | None = None) -> None:
     table.pop(column)
 
 
-def _drop_other_ids(table: Table, found: list[_Candidate]) -> None:
+def _drop_other_ids(table: Table, found: list[Candidate]) -> None:
     """Row numbers, a "batch_id" and a spreadsheet's count of days are never features."""
     for column, name in enumerate(table.names or ()):
         counts = ROW_NUMBER_HEADER.fullmatch(name) and column in table.frame

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from viewfuse.errors import InputError, examples, warn
-from viewfuse.io.id_column import overlap, take_matching_ids
+from viewfuse.io.id_candidates import overlap
+from viewfuse.io.id_column import take_matching_ids
 from viewfuse.io.margins import settle_blank_rows
 from viewfuse.io.matching import Respeller, match_rows
 from viewfuse.io.options import ReadOptions, for_view, spelled

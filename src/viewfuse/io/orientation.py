@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from viewfuse.errors import InputError, examples
-from viewfuse.io.id_column import overlap
+from viewfuse.io.id_candidates import overlap
 from viewfuse.io.matching import plain
 from viewfuse.io.options import spelled
 

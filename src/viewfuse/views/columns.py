@@ -100,11 +100,21 @@ def shared_key(frames: Sequence[pd.DataFrame]) -> Any:
         if any(c.dtype.kind not in "iuO" or len(c) < 5 or _distinct(c) <= 0.9 for c in columns):
             continue
         first, *others = map(set, columns)
-        # Two short columns of counts overlap by chance.
-        needed = 0.5 if len(first) >= 15 else 0.99
+        needed = overlap_needed(columns[0].to_numpy())
         if all(len(first & other) > needed * min(len(first), len(other)) for other in others):
             return header
     return None
+
+
+def overlap_needed(cells: np.ndarray) -> float:
+    """The share of these distinct cells that must recur in another table to show them to be IDs."""
+    count = len(cells)
+    if count < 15:
+        return 0.99
+    numbers = pd.to_numeric(cells, errors="coerce").astype(np.float64)
+    span = np.ptp(numbers) + 1
+    # Two columns of counts overlap by chance, unless they would long have repeated a value.
+    return min(0.4 + 2 * count / span, 0.99) if count**2 <= 20 * span else 0.4
 
 
 def out_of_step(frames: Sequence[pd.DataFrame]) -> tuple[int, int, str] | None:
