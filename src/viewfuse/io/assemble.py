@@ -7,14 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from viewfuse.errors import InputError, examples
-from viewfuse.io.edges import by_row_number
 from viewfuse.io.labels import Labels
 from viewfuse.io.options import ReadOptions, for_view, spelled
 from viewfuse.io.orientation import Axes, Hints, has_coded_header, orient
 from viewfuse.io.prefixes import split_by_prefix
 from viewfuse.io.roles import Roles, aside_note, counts_of, name_axes
 from viewfuse.io.sources import Found
-from viewfuse.io.table import Table, to_view
+from viewfuse.io.tables.edges import by_row_number
+from viewfuse.io.tables.table import Table, to_view
 from viewfuse.views import View, make_view
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from viewfuse.io.metadata import holds_classes, label_columns
 from viewfuse.io.options import spelled
 from viewfuse.io.sources import Found
-from viewfuse.io.table import Table
+from viewfuse.io.tables.table import Table
 
 # Each of these may as well be a measurement, so it only gets a warning.
 _MAYBE_CLASSES = re.compile(

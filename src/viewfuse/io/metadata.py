@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from viewfuse.errors import InputError, examples, warn
-from viewfuse.io.id_candidates import overlap
-from viewfuse.io.id_column import take_matching_ids
-from viewfuse.io.margins import settle_blank_rows
 from viewfuse.io.matching import Respeller, match_rows
 from viewfuse.io.options import ReadOptions, for_view, spelled
 from viewfuse.io.sources import check_exists, holds_tables, name_of, read_arrays, read_tables
-from viewfuse.io.table import Table
+from viewfuse.io.tables.id_candidates import overlap
+from viewfuse.io.tables.id_column import take_matching_ids
+from viewfuse.io.tables.margins import settle_blank_rows
+from viewfuse.io.tables.table import Table
 from viewfuse.views import Views
 from viewfuse.views.columns import LABEL_NAME, are_classes
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from viewfuse.errors import InputError, examples
-from viewfuse.io.id_candidates import overlap
 from viewfuse.io.matching import plain
 from viewfuse.io.options import spelled
+from viewfuse.io.tables.id_candidates import overlap
 
 _FEATURE_WORDS = (
     "gene|feature|feat|probe|probeset|protein|peptide|metabolite|lipid|peak|transcript|mirna|cpg"

@@ -10,17 +10,17 @@ import numpy as np
 
 from viewfuse.errors import InputError, examples, warn
 from viewfuse.io.assemble import make_views, select_views
-from viewfuse.io.id_column import take_ids
 from viewfuse.io.labels import Labels, attach, merged
 from viewfuse.io.leaks import drop_given_labels, warn_of_classes
-from viewfuse.io.margins import settle_blank_rows
 from viewfuse.io.matching import Respeller, advice, merge_repeats, respell_view, warn_of_near_misses
 from viewfuse.io.metadata import labels_in, labels_in_arrays, read_side_table
 from viewfuse.io.options import ReadOptions, for_view, spelled
 from viewfuse.io.roles import sort_tables
 from viewfuse.io.sources import Found, gather, holds_tables, name_of
 from viewfuse.io.stored import check_stream
-from viewfuse.io.table import Table
+from viewfuse.io.tables.id_column import take_ids
+from viewfuse.io.tables.margins import settle_blank_rows
+from viewfuse.io.tables.table import Table
 from viewfuse.views import View, Views
 
 

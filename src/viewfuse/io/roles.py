@@ -16,7 +16,7 @@ from viewfuse.io.metadata import (
 )
 from viewfuse.io.options import ReadOptions, spelled
 from viewfuse.io.sources import Found
-from viewfuse.io.table import Table
+from viewfuse.io.tables.table import Table
 from viewfuse.views import View
 from viewfuse.views.columns import ID_HEADER, LABEL_NAME
 

@@ -12,14 +12,14 @@ from typing import Any
 from viewfuse import progress
 from viewfuse.errors import InputError, examples
 from viewfuse.io.contents import Contents
-from viewfuse.io.delimited import read_delimited
-from viewfuse.io.edges import graph_of, lists_edges
-from viewfuse.io.excel import read_excel
 from viewfuse.io.limits import damaged, reading
 from viewfuse.io.options import ReadOptions
-from viewfuse.io.parquet import read_parquet
 from viewfuse.io.streaming import TREES, can_stream, open_stored, too_large
-from viewfuse.io.table import Table
+from viewfuse.io.tables.delimited import read_delimited
+from viewfuse.io.tables.edges import graph_of, lists_edges
+from viewfuse.io.tables.excel import read_excel
+from viewfuse.io.tables.parquet import read_parquet
+from viewfuse.io.tables.table import Table
 from viewfuse.views import View
 
 # These load on first use: some import h5py or much of SciPy.

@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from viewfuse.io.dialect import records
+from viewfuse.io.tables.dialect import records
 
 _CHARACTERS_PER_BLOCK = 4_000_000
 

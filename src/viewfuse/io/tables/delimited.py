@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import IO
 
 from viewfuse.errors import InputError
-from viewfuse.io.cells import decimal_mark
-from viewfuse.io.dialect import encodings, find_separator, records
-from viewfuse.io.layout import find_layout
 from viewfuse.io.limits import open_unpacked, reading
-from viewfuse.io.margins import trim
 from viewfuse.io.options import ReadOptions, for_view, spelled
-from viewfuse.io.table import Table
-from viewfuse.io.text_rows import RowParser, Text
+from viewfuse.io.tables.cells import decimal_mark
+from viewfuse.io.tables.dialect import encodings, find_separator, records
+from viewfuse.io.tables.layout import find_layout
+from viewfuse.io.tables.margins import trim
+from viewfuse.io.tables.table import Table
+from viewfuse.io.tables.text_rows import RowParser, Text
 
 _HEAD_LINES = range(12, 1000)
 _HEAD_CHARACTERS = 200_000

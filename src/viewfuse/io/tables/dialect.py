@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from viewfuse.errors import InputError
-from viewfuse.io.cells import is_missing, is_number
 from viewfuse.io.options import spelled
+from viewfuse.io.tables.cells import is_missing, is_number
 
 # Stands for any run of spaces and tabs.
 SPACE = " "

@@ -5,8 +5,8 @@ from collections import Counter
 from itertools import pairwise
 
 from viewfuse.errors import InputError
-from viewfuse.io.cells import is_number, is_whole, to_number
 from viewfuse.io.options import spelled
+from viewfuse.io.tables.cells import is_number, is_whole, to_number
 from viewfuse.views.columns import ID_HEADER
 
 # The layout of a wide table is judged from its first columns.

@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from viewfuse.errors import InputError, examples
-from viewfuse.io.cells import is_missing, is_number
-from viewfuse.io.dialect import is_comment
-from viewfuse.io.table import Table, as_text, is_empty
+from viewfuse.io.tables.cells import is_missing, is_number
+from viewfuse.io.tables.dialect import is_comment
+from viewfuse.io.tables.table import Table, as_text, is_empty
 
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average|median):?", re.I)
 

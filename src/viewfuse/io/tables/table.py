@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from viewfuse.errors import InputError, examples
-from viewfuse.io.cells import (
+from viewfuse.io.options import spelled
+from viewfuse.io.tables.cells import (
     NEVER_A_VALUE,
     decimal_mark,
     has_two_readings,
@@ -17,7 +18,6 @@ from viewfuse.io.cells import (
     is_number,
     to_number,
 )
-from viewfuse.io.options import spelled
 from viewfuse.views import View, make_view
 
 _CELLS_JUDGED = 200

@@ -9,7 +9,7 @@ import pandas as pd
 from viewfuse.errors import InputError, require
 from viewfuse.io.limits import check_shape, check_unpacked, reading
 from viewfuse.io.options import ReadOptions
-from viewfuse.io.table import Table
+from viewfuse.io.tables.table import Table
 
 
 def read_parquet(path: Path, name: str, options: ReadOptions) -> Table:

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from viewfuse.errors import InputError, examples
-from viewfuse.io.cells import is_whole
-from viewfuse.io.id_candidates import (
+from viewfuse.io.options import spelled
+from viewfuse.io.tables.cells import is_whole
+from viewfuse.io.tables.id_candidates import (
     Candidate,
     candidates_in,
     is_row_number,
     prefer_shared,
     shared_column,
 )
-from viewfuse.io.options import spelled
-from viewfuse.io.table import Table
+from viewfuse.io.tables.table import Table
 from viewfuse.views.columns import (
     COLUMNS_SEARCHED,
     ENDS_IN_ID,

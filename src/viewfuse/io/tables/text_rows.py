@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 
 from viewfuse.errors import InputError
-from viewfuse.io.cells import decimal_mark, has_two_readings, is_missing, is_number, is_whole
-from viewfuse.io.dialect import SPACE, is_comment, records
-from viewfuse.io.edges import lists_edges
-from viewfuse.io.header import COLUMNS_JUDGED
-from viewfuse.io.layout import Layout, extent
 from viewfuse.io.limits import check_shape
-from viewfuse.io.margins import trim
-from viewfuse.io.table import Table, is_empty, two_readings
-from viewfuse.io.wide import parse_wide
+from viewfuse.io.tables.cells import decimal_mark, has_two_readings, is_missing, is_number, is_whole
+from viewfuse.io.tables.dialect import SPACE, is_comment, records
+from viewfuse.io.tables.edges import lists_edges
+from viewfuse.io.tables.header import COLUMNS_JUDGED
+from viewfuse.io.tables.layout import Layout, extent
+from viewfuse.io.tables.margins import trim
+from viewfuse.io.tables.table import Table, is_empty, two_readings
+from viewfuse.io.tables.wide import parse_wide
 from viewfuse.views.columns import ID_HEADER
 
 _ROWS_JUDGED = 50

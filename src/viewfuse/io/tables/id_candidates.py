@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from viewfuse.io.cells import is_whole
-from viewfuse.io.table import Table
+from viewfuse.io.tables.cells import is_whole
+from viewfuse.io.tables.table import Table
 from viewfuse.views.columns import (
     COLUMNS_SEARCHED,
     ENDS_IN_ID,

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 
 from viewfuse.errors import InputError, examples
-from viewfuse.io.cells import is_missing, is_number
-from viewfuse.io.dialect import is_comment
-from viewfuse.io.header import COLUMNS_JUDGED, Row, has_fractions, heads_numbers, heads_text
 from viewfuse.io.options import spelled
+from viewfuse.io.tables.cells import is_missing, is_number
+from viewfuse.io.tables.dialect import is_comment
+from viewfuse.io.tables.header import COLUMNS_JUDGED, Row, has_fractions, heads_numbers, heads_text
 from viewfuse.views.columns import ID_HEADER
 
 

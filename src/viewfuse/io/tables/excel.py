@@ -11,12 +11,12 @@ from types import ModuleType
 from typing import Any
 
 from viewfuse.errors import InputError, require
-from viewfuse.io.cells import has_two_readings
-from viewfuse.io.delimited import parse_text
 from viewfuse.io.limits import check_shape, check_zip, reading
 from viewfuse.io.options import ReadOptions
-from viewfuse.io.table import Table
-from viewfuse.io.text_rows import Text
+from viewfuse.io.tables.cells import has_two_readings
+from viewfuse.io.tables.delimited import parse_text
+from viewfuse.io.tables.table import Table
+from viewfuse.io.tables.text_rows import Text
 
 _DEFAULT_TITLE = re.compile(r"(Sheet|Tabelle|Feuil|Feuille|Hoja|Foglio|Blad|Planilha|Лист) ?\d*")
 _MAX_ROWS = 2**20  # Excel's own limit

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from viewfuse.errors import InputError, examples
-from viewfuse.io.table import Table
+from viewfuse.io.tables.table import Table
 from viewfuse.views import View, make_view
 
 _EDGE_HEADER = re.compile(
