@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from viewfuse import metrics
+from viewfuse.base.schema import overlooked_id_column
 from viewfuse.errors import InputError, examples, warn
 from viewfuse.io import read
 from viewfuse.io.metadata import read_metadata
@@ -67,7 +68,7 @@ def cluster(model: Any, source: Source, metadata: Path | None = None) -> Result:
         labels["confidence"] = model.confidence_
     findings = {
         name: getattr(model, f"{name}_")
-        for name in ("stability", "choices", "scaling", "n_iter")
+        for name in ("stability", "choices", "scaling", "n_iter", "structure", "neighbor_recall")
         if getattr(model, f"{name}_", None) is not None
     }
     findings["no_structure"] = model.n_clusters == "auto" and model.n_clusters_ == 1
@@ -104,6 +105,11 @@ def predict(
                 f"{error}\nThe files were read with the fit's {_flags(reused)}. Give other values, "
                 "or add --ignore-fit-options."
             ) from error
+        may_be_keyed = model.sample_ids_.dtype == object and "id_column" not in source.options
+        if may_be_keyed and (column := overlooked_id_column(data, model._schemas)):
+            source = replace(source, options=source.options | {"id_column": column})
+            data = source.read()
+            warn(f"Column {column!r} was no feature in the fit, so it is taken for the sample IDs.")
         by_view = [name for name, value in reused.items() if isinstance(value, dict)]
         if by_view and (renamed := [name for name in data.names if name not in model.view_names_]):
             warn(
