@@ -6,13 +6,15 @@ a report needs a map for every view. The layout never sees the clusters.
 """
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from viewfuse.core.components import principal_components
+from viewfuse.core.graphs import rank_weights
 from viewfuse.core.neighbors import nearest_neighbors
 from viewfuse.core.scaled import ScaledMatrix
 
 _NEIGHBORS, _STRANGERS = 10, 12
-_STEPS = 200
+_STEPS, _NUDGES = 200, 12
 # Larger values fill the plane more evenly, and leave less room between groups.
 _REPULSION = 6.0
 
@@ -31,7 +33,10 @@ def lay_out(points: np.ndarray) -> np.ndarray:
         # Among exact copies, noise decides, or a few rows would be the neighbours of all.
         points += 1e-3 * rng.standard_normal(points.shape, np.float32)
         z = _relax(z.astype(np.complex64), nearest_neighbors(points, k).indices.T.copy(), rng)
-    xy = np.column_stack([z.real, z.imag]).astype(float)
+    return _fit_square(_unstack(_fit_square(np.column_stack([z.real, z.imag]).astype(float))))
+
+
+def _fit_square(xy: np.ndarray) -> np.ndarray:
     low, high = xy.min(axis=0), xy.max(axis=0)
     return 0.5 + (xy - (low + high) / 2) / ((high - low).max() or 1)
 
@@ -40,9 +45,10 @@ def _relax(z: np.ndarray, neighbors: np.ndarray, rng: np.random.Generator) -> np
     """Pull each point to its `neighbors`, of shape (k, n), and push it from random others."""
     strangers = rng.integers(len(z), size=(_STRANGERS, len(z)))
     velocity, energy = np.zeros_like(z), np.ones(len(z), np.float32)
+    grip = 2 * rank_weights(len(neighbors)).astype(np.float32)[:, None]
     for step in range(_STEPS):
         apart = z[neighbors] - z
-        pull = apart * (1 / (1 + _squared(apart)))
+        pull = apart * (grip / (1 + _squared(apart)))
         force = pull.sum(axis=0)
         np.subtract.at(force, neighbors.ravel(), pull.ravel())
         apart = z - z[rng.permutation(len(z))][strangers]
@@ -55,6 +61,17 @@ def _relax(z: np.ndarray, neighbors: np.ndarray, rng: np.random.Generator) -> np
         energy = 0.9 * energy + 0.1 * _squared(force)
         z = z + velocity * ((1 - step / _STEPS) / np.sqrt(energy + 1e-12))
     return z
+
+
+def _unstack(xy: np.ndarray) -> np.ndarray:
+    """Nudge apart points that would hide each other, so that each can be pointed at."""
+    room = min(0.02, 0.35 / np.sqrt(len(xy)))
+    for _ in range(_NUDGES):
+        distances, near = KDTree(xy).query(xy, min(5, len(xy) + 1), distance_upper_bound=room)
+        # A neighbour that is not there has an infinite distance, and an index past the end.
+        overlap = np.maximum(room / (distances + 1e-12) - 1, 0) * (distances > 0)
+        xy = xy + 0.5 * np.einsum("ik,ikd->id", overlap, xy[:, None] - xy[near % len(xy)])
+    return xy
 
 
 def _squared(z: np.ndarray) -> np.ndarray:

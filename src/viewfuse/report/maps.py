@@ -60,7 +60,7 @@ def plot_map(
     size = np.clip(12_000 / len(rows), 3, 30)
     for shape in np.unique(shapes):
         own = shapes == shape
-        ax.scatter(*xy[own].T, s=size, c=colors[own], marker=SHAPES[shape], linewidths=0)
+        ax.scatter(xy[own, 0], xy[own, 1], size, colors[own], marker=SHAPES[shape], linewidths=0)
     halo = [withStroke(linewidth=2.5, foreground="white")]
     for cluster, (x, y) in centers(xy, labels).items():
         look: dict[str, Any] = {"size": 11 if n_clusters <= 30 else 7, "weight": "bold"}

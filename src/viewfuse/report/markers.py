@@ -61,13 +61,12 @@ def marker_tables(sample: Sample) -> dict[str, pd.DataFrame]:
             continue
         effects, errors = _effects(sample, name)
         clear = np.nan_to_num(effects) * (np.abs(effects) > _MIN_ERRORS * errors)
-        # What a cluster has describes it better than what it lacks.
-        strength = np.maximum(clear, -0.7 * clear)
+        strength = marking_strength(clear)
         best = np.argsort(-strength, axis=1)[:, :_PER_CLUSTER]
         picks = [
             (column, cluster)
             for columns in best.T
-            for cluster, column in enumerate(columns)
+            for cluster, column in sorted(enumerate(columns), key=lambda at: -strength[at])
             if strength[cluster, column] > 0
         ]
         owners: dict[int, int] = {}
@@ -82,6 +81,11 @@ def marker_tables(sample: Sample) -> dict[str, pd.DataFrame]:
             )
             tables[name] = pd.DataFrame(effects[:, list(owners)].T, index)
     return tables
+
+
+def marking_strength(effects: np.ndarray) -> np.ndarray:
+    """What a cluster has describes it somewhat better than what it lacks."""
+    return np.maximum(effects, -0.7 * effects)
 
 
 def _effects(sample: Sample, name: str) -> tuple[np.ndarray, np.ndarray]:

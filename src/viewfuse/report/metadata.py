@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from pandas.api.types import infer_dtype
 from scipy import stats
 
 from viewfuse.errors import InputError, examples
 from viewfuse.report.fitted import cluster_sizes
 from viewfuse.report.style import LITERAL, axes, cluster_heat_map, cluster_ranges, short
+from viewfuse.views import Views
 
 _MAX_ROWS = 50_000
 _MAX_SHOWN_VALUES = 30
@@ -31,6 +33,8 @@ class Relation(NamedTuple):
     is_number: bool
     strength: float
     p_value: float
+    # The view that has a feature of the same name, which makes the column no independent check.
+    feature_of: str | None = None
 
     @property
     def is_technical(self) -> bool:
@@ -69,13 +73,13 @@ def plot_metadata(model: Any, values: Any, *, ax: Axes | None = None) -> Axes:
 def draw_relation(ax: Axes, model: Any, relation: Relation) -> Axes:
     values, n_clusters = relation.values, len(cluster_sizes(model))
     if relation.is_number:
-        cluster_ranges(ax, values.to_numpy(), model.labels_, n_clusters)
+        cluster_ranges(axes(ax), values.to_numpy(), model.labels_, n_clusters)
     else:
         counts = _counts(values, model.labels_).reindex(columns=range(n_clusters))
         shares = counts / counts.sum()
         # Beside the cluster that holds most of them, matching categories form a diagonal.
         if len(counts) > 4:
-            shares = shares.iloc[np.argsort(counts.idxmax(axis=1).to_numpy(), kind="stable")]
+            shares = shares.iloc[np.argsort(shares.idxmax(axis=1).to_numpy(), kind="stable")]
         cluster_heat_map(ax, shares, "Share of the cluster", style="{:.0%}")
         if len(shares) > _MAX_SHOWN_VALUES:
             ax.set_yticks([])
@@ -90,6 +94,7 @@ def relations(model: Any, table: pd.DataFrame) -> list[Relation]:
     rows = np.random.default_rng(0).choice(len(labels), min(len(labels), _MAX_ROWS), replace=False)
     found = []
     for name, column in table.items():
+        column = _comparable(column)
         is_number = _is_number(str(name), column.iloc[rows])
         if is_number:
             column = column.astype(float).replace([np.inf, -np.inf], np.nan)
@@ -100,6 +105,18 @@ def relations(model: Any, table: pd.DataFrame) -> list[Relation]:
     return sorted(found, key=lambda r: (not r.p_value < 0.05, -np.nan_to_num(r.strength, nan=-1)))
 
 
+def mark_features(related: list[Relation], data: Views) -> list[Relation]:
+    """Fill in `feature_of`."""
+    names = {r.name for r in related}
+    owners = {
+        name: view.name
+        for view in data.views
+        if view.feature_names is not None and view.kind != "graph"
+        for name in names.intersection(view.feature_names)
+    }
+    return [r._replace(feature_of=owners.get(r.name)) for r in related]
+
+
 def value_name(value: Any) -> str:
     """A category as it was written: 1, not the 1.0 that a gap in its column makes of it."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
@@ -107,6 +124,8 @@ def value_name(value: Any) -> str:
 
 def _aligned(model: Any, table: pd.DataFrame) -> pd.DataFrame:
     n_samples, ids = cluster_sizes(model).sum(), model.sample_ids_
+    if np.array_equal(table.index.to_numpy(), ids):
+        return table.reset_index(drop=True)
     unnamed = table.index.equals(pd.RangeIndex(len(table)))
     if unnamed or ids.dtype != object:
         if len(table) != n_samples:
@@ -127,6 +146,16 @@ def _aligned(model: Any, table: pd.DataFrame) -> pd.DataFrame:
             f"against {examples(ids)}. Index it by sample ID."
         )
     return table.reindex(ids).reset_index(drop=True)
+
+
+def _comparable(column: pd.Series) -> pd.Series:
+    """A few dates as text and many as years with a fraction; objects such as lists as text."""
+    if column.dtype.kind == "M":
+        if column.nunique() > _MAX_SHOWN_VALUES:
+            return column.dt.year + (column.dt.dayofyear - 0.5) / 366
+    elif column.dtype != object or infer_dtype(column) != "mixed":
+        return column
+    return column.astype(str).where(column.notna())
 
 
 def _is_number(name: str, column: pd.Series) -> bool:

@@ -15,7 +15,7 @@ from viewfuse.report import maps, plots, record, words
 from viewfuse.report.fitted import cluster_sizes, finding, fitted_views, views_by_cluster
 from viewfuse.report.html import WIDTH, render, svg
 from viewfuse.report.markers import MAX_FEATURES, draw_markers, marker_tables
-from viewfuse.report.metadata import Relation, draw_relation, relations, value_name
+from viewfuse.report.metadata import Relation, draw_relation, mark_features, relations, value_name
 from viewfuse.report.sample import Sample
 from viewfuse.report.style import COLORS, GLYPHS, short
 from viewfuse.report.tables import cluster_rows, lacking_rows
@@ -60,7 +60,7 @@ def report_page(
     """The page's text. `run` is the summary of a command, with its scores, warnings and files."""
     run, sample, sizes = run or {}, Sample(model, data), cluster_sizes(model)
     known = None
-    related = [] if metadata is None else relations(model, metadata)
+    related = [] if metadata is None else mark_features(relations(model, metadata), data)
     if data.labels is not None and not pd.isna(data.labels).all():
         classes = pd.DataFrame({words.KNOWN_LABELS: pd.Series(data.labels, dtype=object)})
         (known,) = relations(model, classes)
@@ -73,7 +73,11 @@ def report_page(
         answer["What they match"] = words.what_they_match(related)
     cautions = words.batch_cautions(related) + words.cautions(model)
     cautions += words.gap_cautions(gaps, sizes)
-    cautions += [text for text in run.get("warnings", []) if text not in data.notes]
+    for text in run.get("warnings", []):
+        if text not in data.notes:
+            for view in data.views:
+                text = text.replace(view.title, f"View {view.name!r}")
+            cautions.append(text)
     return render(
         "report.html",
         model=model,

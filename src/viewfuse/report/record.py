@@ -7,7 +7,7 @@ import numpy as np
 
 from viewfuse import __version__
 from viewfuse.report.fitted import finding
-from viewfuse.report.words import counted, listed
+from viewfuse.report.words import counted, fitted_part, listed
 from viewfuse.views import Views
 
 _SCALING = {
@@ -41,8 +41,9 @@ def methods_paragraph(model: Any, data: Views) -> str:
         f"{__version__}, {seeded}), using {counted(len(views), 'view')}: "
         f"{listed(views, len(views))}.",
         f"The number of clusters was {how}, and the fit gave {model.n_clusters_:,}.",
-        "No labels or metadata were used in the fit.",
     ]
+    if (n_fitted := fitted_part(model)) is not None:
+        sentences.append(f"A subset of {n_fitted:,} samples was fitted, and the rest assigned.")
     if (stability := finding(model, "stability_")) is not None and model.n_clusters_ > 1:
         sentences.append(
             "Cluster stability, the mean Jaccard overlap with the best match when the fused graph "

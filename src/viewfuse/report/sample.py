@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from viewfuse.blocks.stored import is_sparse
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.errors import DataWarning
 from viewfuse.scaling import fit_scaler
@@ -39,7 +40,7 @@ class Sample:
 
     @cached_property
     def rows(self) -> np.ndarray:
-        width = sum(v.n_features for v in self.whole.views if not sparse.issparse(v.values))
+        width = sum(v.n_features for v in self.whole.views if not is_sparse(v.values))
         limit = max(_MIN_ROWS, _MAX_DENSE_CELLS // max(width, 1))
         return choose_rows(self.model.labels_, min(limit, MAX_ROWS))
 

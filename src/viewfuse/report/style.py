@@ -83,7 +83,7 @@ def heat_map(
     if style and values.shape[1] <= 20 and values.size <= 400:
         for row, column in np.argwhere(np.isfinite(values)):
             value = values[row, column]
-            if value != 0:
+            if style.format(value) != "0%":
                 ink = "white" if abs(value) > 0.6 * limit else INK
                 text = style.format(value)
                 ax.text(

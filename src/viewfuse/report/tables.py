@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from viewfuse.report.fitted import DISSOLVED, STABLE, cluster_sizes, finding
+from viewfuse.report.markers import marking_strength
 from viewfuse.report.metadata import Relation, value_name
 from viewfuse.report.style import GLYPHS, cluster_colors, cluster_shapes, short
 from viewfuse.report.words import listed
@@ -64,7 +65,7 @@ def _marks(markers: Mapping[str, pd.DataFrame], cluster: int) -> list[dict[str, 
     for view, table in markers.items():
         effects = table[cluster].dropna().droplevel("cluster")
         effects = effects[effects.abs() >= 0.5]
-        order = np.argsort(-np.maximum(effects, -0.7 * effects).to_numpy())[:_MAX_MARKERS]
+        order = np.argsort(-marking_strength(effects.to_numpy()))[:_MAX_MARKERS]
         found += [
             (rank, -abs(effect), {"view": view, "feature": feature, "effect": effect})
             for rank, (feature, effect) in enumerate(effects.iloc[order].items())

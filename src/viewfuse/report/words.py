@@ -10,7 +10,8 @@ from viewfuse.report.fitted import DISSOLVED, STABLE, cluster_sizes, finding
 from viewfuse.report.metadata import Relation
 from viewfuse.report.style import short
 
-KNOWN_LABELS = "known labels"
+KNOWN_LABELS = "the known labels"
+_LINKS = ("strong", "moderate", "weak")
 _TINY = 5
 # Another number of clusters is a rival if it has this share of the chosen one's evidence.
 _RIVAL = 0.7
@@ -60,8 +61,8 @@ def cautions(model: Any) -> list[str]:
     stability = finding(model, "stability_")
     if stability is not None and len(weak := np.flatnonzero(stability < DISSOLVED)):
         found.append(
-            f"Do not build on {_clusters(weak)}: when part of the samples is clustered again, "
-            f"{'it dissolves' if len(weak) == 1 else 'they dissolve'}."
+            f"Draw no conclusions from {_clusters(weak)} (stability below {DISSOLVED}) without "
+            "other evidence."
         )
     if len(sizes) > 1 and len(tiny := np.flatnonzero(sizes < _TINY)):
         found.append(
@@ -71,12 +72,23 @@ def cautions(model: Any) -> list[str]:
     if len(sizes) > 1 and sizes.max() > 0.9 * sizes.sum():
         share = sizes.max() / sizes.sum()
         found.append(f"Cluster {sizes.argmax()} holds nearly all samples ({share:.1%}).")
+    if (n_fitted := fitted_part(model)) is not None:
+        found.append(
+            f"{n_fitted:,} samples were clustered and the others assigned to those clusters, so a "
+            "very rare group may be missed. Raise max_samples to look for one."
+        )
     if stopped_early(model):
         found.append(
             f"The fit was still improving at its limit of {counted(model.max_iter, 'iteration')}. "
             "A larger max_iter may change the clusters."
         )
     return found
+
+
+def fitted_part(model: Any) -> int | None:
+    """How many samples were fitted, if that was not all of them."""
+    n_fitted = getattr(model, "choices_", {}).get("max_samples", len(model.labels_))
+    return n_fitted if n_fitted < len(model.labels_) else None
 
 
 def stopped_early(model: Any) -> bool:
@@ -111,13 +123,16 @@ def what_they_match(related: Sequence[Relation]) -> str:
     """The metadata that go with the clusters."""
     parts = [
         f"{verdict}ly with {listed(names, 5)}"
-        for verdict in ("strong", "moderate", "weak")
+        for verdict in _LINKS
         if (names := [short(r.name) for r in related if r.verdict == verdict])
     ]
     if not parts:
         return f"No link shows between the clusters and {listed(short(r.name) for r in related)}."
     text = f"The clusters go {'; '.join(parts)}."
-    if any(r.verdict == "strong" and r.name != KNOWN_LABELS for r in related):
+    linked = [r for r in related if r.verdict in _LINKS and r.name != KNOWN_LABELS]
+    if inside := [short(r.name) for r in linked if r.feature_of]:
+        text += f" But the views hold {listed(inside)} too, so that is no independent check."
+    if any(r.verdict == "strong" and not (r.feature_of or r.is_technical) for r in linked):
         text += " If a strong link is to how the samples were handled, suspect a batch effect."
     return text
 
@@ -141,10 +156,7 @@ def _how_many(model: Any) -> str:
     spread = f"{low:,} to {high:,} samples" if low < high else counted(high, "sample")
     found = f"{counted(model.n_clusters_, 'cluster')} of {spread}"
     if model.n_clusters != "auto":
-        return (
-            f"{found}. You asked for {model.n_clusters:,}, so this run does not show that the data "
-            "holds that many."
-        )
+        return f"{found}. You asked for {model.n_clusters:,}, and other numbers were not tried."
     text, table = (
         f"{found}. {method} chose that number from the data",
         finding(model, "candidates_"),
@@ -154,7 +166,8 @@ def _how_many(model: Any) -> str:
     others = table[table["n_clusters"] != model.n_clusters_]
     rivals = others["n_clusters"][others["score"] >= _RIVAL * table["score"].max()]
     if len(rivals):
-        return f"{text}, but {listed(sorted(rivals[:3]))} would be nearly as well supported."
+        close = listed(sorted(rivals.iloc[:3])).replace(" and ", " or ")
+        return f"{text}, but {close} clusters would fit nearly as well."
     return f"{text}, and no other number comes close."
 
 

@@ -57,7 +57,7 @@ function draw(panel) {
   panel.scale = (side - 2 * MARGIN) / 1000;
   const pen = canvas.getContext("2d");
   pen.scale(canvas.width / side, canvas.width / side);
-  const usual = Math.max(1.3, Math.min(4.5, side / (5.5 * Math.sqrt(everyone.length))));
+  const usual = Math.max(1.3, Math.min(4.5, side / (6.5 * Math.sqrt(everyone.length))));
   const dot = (i, radius) => {
     const at = position(panel, i);
     if (!at) return;
@@ -78,8 +78,8 @@ function draw(panel) {
 
 // Writes each cluster's number on it, or beside it, wherever no other number stands.
 function number(panel, pen) {
-  const size = nClusters <= MANY ? 14 : 11, taken = [];
-  const moves = [[0, -1], [0, 1], [1.4, 0], [-1.4, 0], [1.4, -1], [-1.4, 1], [0, 0]];
+  const size = nClusters <= MANY ? 14 : 12, taken = [];
+  const moves = [[0, -1.8], [0, 1.8], [2, 0], [-2, 0], [0, 0]];
   Object.assign(pen, { font: `600 ${size}px sans-serif`, textAlign: "center", textBaseline: "middle" });
   Object.assign(pen, { fillStyle: "#1c2530", strokeStyle: "#fff", lineWidth: 3, lineJoin: "round" });
   for (const [cluster, center] of Object.entries(panel.centers)) {

@@ -1,0 +1,88 @@
+from html.parser import HTMLParser
+from json import loads
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import planted
+
+import viewfuse as vf
+from viewfuse.report import write_report
+
+# Markup, the end of a script, a template, a formula that Matplotlib cannot parse, and CJK.
+ODD = {
+    "id": "</script><img src=x onerror=\"document.title='ran'\">",
+    "view": "<b>$\\nope$</b>",
+    "feature": "</text><i>$x_$ 基因",
+    "column": "<u>{{ 7*7 }}$^$</u>",
+    "value": '"><em>$_$',
+}
+
+
+class Page(HTMLParser):
+    """A page's tags, IDs, links, the text of each element with an ID, and the maps' data."""
+
+    def __init__(self, source):
+        super().__init__()
+        self.tags, self.ids, self.links, self.text, self.source = set(), [], [], {}, source
+        self._place = None
+        self.feed(source)
+        self.text = {key: " ".join(text.split()) for key, text in self.text.items()}
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        self.tags.add(tag)
+        self.links += [x for key, x in attributes.items() if key.endswith(("href", "src"))]
+        if tag in ("section", "dl", "script"):
+            self._place = attributes.get("id")
+            self.ids.append(self._place)
+
+    def handle_data(self, text):
+        self.text[self._place] = f"{self.text.get(self._place, '')} {text}"
+
+    @property
+    def maps(self):
+        return loads(self.text["map-data"])
+
+
+@pytest.fixture(scope="session")
+def parse():
+    return Page
+
+
+@pytest.fixture
+def report(tmp_path):
+    def write(model, data, **options):
+        write_report(model, data, tmp_path / "report.html", **options)
+        return Page((tmp_path / "report.html").read_text("utf-8"))
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    """Three groups with odd names, a marker, a batch that follows them, and their report."""
+    rng = np.random.default_rng(0)
+    (rna, protein), truth = planted(150, 3, (12, 8), separation=1.5)
+    ids = [ODD["id"], *(f"p{i:03}" for i in range(1, 150))]
+    rna = pd.DataFrame(rna, ids).add_prefix("gene")
+    rna[ODD["feature"]] = 30.0 * (truth == 0) + rng.normal(size=150)
+    with pytest.warns(vf.DataWarning):
+        data = vf.Views({"rna": rna, ODD["view"]: pd.DataFrame(protein, ids)[:140]}, labels=truth)
+    metadata = pd.DataFrame(
+        {
+            "Batch": np.where(truth == 1, "May", "June"),
+            "age": rng.normal(60, 9, 150),
+            "gene3": rna["gene3"],
+            ODD["column"]: np.where(truth == 2, ODD["value"], "plain"),
+        },
+        ids,
+    )[::-1]
+    model = vf.AutoCluster(random_state=0).fit(data)
+    path = tmp_path_factory.mktemp("study") / "report.html"
+    write_report(model, data, path, metadata=metadata)
+    page = Page(path.read_text("utf-8"))
+    return SimpleNamespace(
+        model=model, data=data, truth=truth, metadata=metadata, path=path, page=page, odd=ODD
+    )

@@ -1,0 +1,181 @@
+import subprocess
+import sys
+from copy import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from support import planted
+
+import viewfuse as vf
+from viewfuse.methods import METHODS
+from viewfuse.report import page, words, write_report
+from viewfuse.report.sample import MAX_ROWS
+
+pytestmark = pytest.mark.filterwarnings("ignore::viewfuse.DataWarning")
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """For tests of everything but the figures, which take most of the time."""
+    monkeypatch.setattr(page, "svg", lambda *_: "")
+
+
+def changed(model, **findings):
+    other = copy(model)
+    vars(other).update(findings)
+    return other
+
+
+def test_the_page_opens_with_the_answer_and_then_gives_the_evidence(study):
+    sections = ["map", "clusters", "candidates", "views", "markers", "metadata", "missing"]
+    assert study.page.ids[:9] == ["answer", *sections, "methods"]
+    answer = study.page.text["answer"]
+    assert "3 clusters of 50 samples. AutoCluster chose that number" in answer
+    assert "Stable. All 3 clusters come back" in answer
+    assert "p140, p141" in study.page.text["missing"]
+    assert "absent for 10 samples" in study.page.text["methods"]
+
+
+def test_a_batch_effect_and_a_column_that_the_fit_saw_are_called_out(study):
+    answer = study.page.text["answer"]
+    assert "The clusters follow Batch (strength 1.00 of 1)" in answer
+    assert "the views hold gene3 too" in answer
+    assert "age no evidence" in study.page.text["metadata"]
+
+
+def test_the_page_needs_no_other_file(study):
+    assert all(link.startswith(("#", "data:image/png")) for link in study.page.links)
+    assert "default-src 'none'" in study.page.source
+
+
+def test_names_from_files_stay_text(study):
+    page, odd = study.page, study.odd
+    assert not page.tags & {"img", "i", "u", "em"}
+    assert page.maps["ids"][0] == odd["id"]
+    assert odd["view"] in page.text["views"]
+    assert odd["feature"] in page.text["markers"]
+    assert page.text["metadata"].count(odd["column"]) == 2  # in the table and in a chart
+    assert odd["value"] in page.text["metadata"]
+
+
+def test_the_printed_settings_rebuild_the_estimator(study):
+    call = study.page.text["methods"].partition("settings:")[2].partition("What the method")[0]
+    assert eval(call, {"viewfuse": vf}).get_params() == study.model.get_params()
+
+
+def test_a_sample_is_absent_from_the_map_of_a_view_that_it_lacks(study):
+    panels = {panel["title"]: np.array(panel["xy"]) for panel in study.page.maps["panels"]}
+    assert (panels["All views, fused"] >= 0).all()
+    absent = panels[f"{study.odd['view']} alone"][0] < 0
+    np.testing.assert_array_equal(absent, np.arange(150) >= 140)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_gets_the_sections_that_it_has_findings_for(method, report, no_figures):
+    if method == "o2mac":
+        pytest.importorskip("torch")
+    views, _ = planted(60, 3, (6, 5), separation=2)
+    model = METHODS[method].load()(3, random_state=0).fit(views)
+    found = report(model, views)
+    assert found.maps["clusters"] == model.labels_.tolist()
+    assert ("convergence" in found.ids) == (len(getattr(model, "objective_history_", [])) > 1)
+    assert ("Not measured" in found.text["answer"]) == (method != "auto")
+    assert not {"candidates", "metadata", "missing"} & set(found.ids)
+    assert "3 groups in 60 samples" in model._repr_mimebundle_()["text/html"]
+
+
+def test_no_structure_is_the_headline(report, rng):
+    noise = rng.normal(size=(100, 6))
+    found = report(vf.AutoCluster(random_state=0).fit(noise), noise)
+    assert "<h1>No separate groups in 100 samples" in found.source
+    assert not {"clusters", "views", "markers"} & set(found.ids)
+
+
+@pytest.mark.parametrize("n_samples", [3, 5])
+def test_a_handful_of_samples_with_one_column_is_enough(n_samples, report, no_figures):
+    values = np.arange(n_samples, dtype=float)[:, None] ** 2
+    metadata = pd.DataFrame({"site": list("aabbc")[:n_samples], "empty": np.nan})
+    found = report(vf.JoinedKMeans(2, random_state=0).fit(values), values, metadata=metadata)
+    assert "fewer than 5 samples" in found.text["answer"]
+
+
+def test_graphs_and_sparse_views_get_maps_and_a_constant_view_none(report, no_figures, rng):
+    (features,), truth = planted(90, 3, (6,), separation=2)
+    links = np.triu((truth[:, None] == truth) & (rng.random((90, 90)) < 0.2), 1)
+    counts = sparse.csr_array(rng.poisson(0.02 + (np.arange(300) % 30 == truth[:, None])))
+    views = {"x": features, "net": sparse.csr_array(links + links.T + 0.0), "words": counts}
+    data = vf.Views(views | {"flat": np.ones((90, 2))}, kinds={"net": "graph"})
+    found = report(vf.AutoCluster(3, random_state=0).fit(data), data)
+    titles = {panel["title"] for panel in found.maps["panels"]}
+    assert titles == {"All views, fused", "x alone", "net alone", "words alone"}
+    assert "does not rest on flat" in found.text["answer"]
+
+
+def test_large_data_is_sampled_and_a_rare_cluster_stays_on_the_map(report, no_figures, monkeypatch):
+    (values,), _ = planted(100_000, 2, (3,), separation=3)
+    model = vf.JoinedKMeans(2, random_state=0).fit(values[:100])
+    labels = np.where(np.arange(100_000) < 3, 1, 0)
+    model = changed(model, labels_=labels, embedding_=values, sample_ids_=np.arange(100_000))
+    select, asked = vf.Views.__getitem__, []
+    monkeypatch.setattr(vf.Views, "__getitem__", lambda *a: asked.append(a[1]) or select(*a))
+    found = report(model, values)
+    assert [len(rows) for rows in asked] == [MAX_ROWS]
+    assert sum(found.maps["clusters"]) == 3
+    assert "5,000 of the 100,000 samples" in found.text["map"]
+    assert len(found.source) < 500_000
+
+
+def test_doubts_are_put_in_words(study):
+    shaky = changed(study.model, stability_=np.array([0.9, 0.7, 0.3]))
+    assert words.answer(shaky)["How sure"].startswith("Partly stable. 1 of the 3 clusters")
+    assert words.answer(shaky)["How sure"].endswith("cluster 1 shift. Cluster 2 dissolves.")
+    assert "from cluster 2 " in words.cautions(shaky)[0]
+    close = pd.DataFrame({"n_clusters": [3, 7, 2], "score": [1, 0.9, 0.1]})
+    assert "but 7 clusters" in words.answer(changed(shaky, candidates_=close))["How many groups"]
+    assert "max_samples" in words.cautions(changed(study.model, choices_={"max_samples": 99}))[0]
+    assert words.cautions(study.model) == []
+    cut_short = changed(study.model, objective_history_=np.array([9, 5]), n_iter_=2, max_iter=2)
+    assert "still improving" in words.cautions(cut_short)[0]
+
+
+def test_a_cluster_that_mostly_lacks_a_view_is_called_out(report, no_figures):
+    views, truth = planted(90, 3, (8, 6), separation=3)
+    views[1][np.flatnonzero(truth == 0)[:24]] = np.nan
+    found = report(vf.AutoCluster(3, random_state=0).fit(views), views)
+    assert "lacks 80% of its values in view2" in found.text["answer"]
+
+
+def test_one_wide_matrix_is_split_as_in_the_fit(report, no_figures):
+    wide = np.hstack(planted(40, 2, (4, 3))[0])
+    found = report(vf.JoinedKMeans(2).fit(wide, views={"a": 4, "b": 3}), wide)
+    assert "b (3 features" in found.text["methods"]
+
+
+def test_other_data_than_the_fitted_is_refused(study, tmp_path):
+    with pytest.raises(vf.InputError, match="in the same order"):
+        write_report(study.model, study.data[::-1], tmp_path / "report.html")
+    with pytest.raises(vf.InputError, match="must be a data frame"):
+        write_report(study.model, study.data, tmp_path / "report.html", metadata="facts.csv")
+
+
+def test_a_notebook_gets_a_summary_only_after_the_fit(study, parse):
+    summary = parse(changed(study.model)._repr_mimebundle_()["text/html"])
+    assert study.odd["view"] in summary.text[None]
+    assert not summary.tags & {"script", "style"}
+    assert "How sure" not in vf.AutoCluster()._repr_mimebundle_()["text/html"]
+
+
+def test_writing_leaves_matplotlib_as_it_was_and_ignores_its_settings(tmp_path):
+    script = """
+import sys, matplotlib, viewfuse as vf
+from viewfuse.report import write_report
+matplotlib.rcParams["text.usetex"] = True
+settings = lambda: {k: matplotlib.rcParams[k] for k in matplotlib.rcParams if k != "backend"}
+before, data = settings(), vf.datasets.make_planted(40, 2)
+write_report(vf.MAGIC(2).fit(data), data, "report.html")
+assert "matplotlib.pyplot" not in sys.modules
+assert settings() == before
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
