@@ -173,7 +173,7 @@ class Views:
             # Row numbers from 0 overlap IDs from 1, but only by accident.
             if (rows >= 0).all() or ((rows >= 0).any() and not has_default_index(labels)):
                 values = labels.to_numpy()[rows]
-                return values if (rows >= 0).all() else np.where(rows >= 0, values, None)
+                return values if (rows >= 0).all() else np.where(rows >= 0, values, np.array(None))
             if not has_default_index(labels):
                 raise InputError(
                     f"The labels have no sample ID in common with the views: {examples(ids)} "

@@ -160,7 +160,7 @@ def _columns_are_samples(sample_ids: np.ndarray | None, columns: np.ndarray | No
 def _as_float_matrix(data: Any, title: str) -> Any:
     # Several phrases below are the ones that scikit-learn's estimator checks look for.
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(np.result_type(data.dtype, np.float32)).filled(np.nan)
+        data = np.ma.filled(data.astype(np.result_type(data.dtype, np.float32)), np.nan)
     if not sparse.issparse(data) and not is_lazy(data):
         try:
             data = np.asarray(data)

@@ -79,6 +79,8 @@ class RowParser:
         if id_column is not None and id_column.isdigit() and 0 < int(id_column) <= self.width:
             self.written.add(int(id_column) - 1)
         leading = [at for at, cells in enumerate(self.columns) if cells][:2]
+        if names and ID_HEADER.fullmatch(names[0]) and not any(map(is_number, self.columns[0])):
+            leading = leading[:1]  # the IDs are found, and numbers kept as text are slow to read
         for at, cells in enumerate(self.columns):
             filled = [cell for cell in cells if not is_missing(cell, self.missing)]
             distinct = at in leading and len(set(cells)) > 0.9 * len(cells)
