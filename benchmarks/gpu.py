@@ -29,19 +29,18 @@ def jobs():
     published = partial(vf.MAGIC.as_published, 100, max_iter=50, tol=0)
     yield fits("MAGIC as published, 200,000 × 3,584, K = 100, 50 iterations", published, wide)
     yield fits("MAGIC with defaults, the same data", partial(vf.MAGIC, 100), wide)
-    for n_samples in (4485, 10_000):
-        data = make_planted(n_samples, 15, widths=(20, 59, 40), separation=0.6, random_state=0)
-        adam = partial(vf.SDSNE.as_published, 15, n_neighbors=7, learning_rate=1e-6, max_iter=20)
-        yield fits(f"SDSNE adam, {n_samples:,} samples, 20 steps", adam, data)
-    points = make_planted(200_000, 20, widths=(64,), random_state=0)["view1"]
+    data = make_planted(4485, 15, widths=(20, 59, 40), separation=0.6, random_state=0)
+    adam = partial(vf.SDSNE.as_published, 15, n_neighbors=7, learning_rate=1e-6, max_iter=20)
+    yield fits("SDSNE adam, 4,485 samples, 20 steps", adam, data)
+    points = make_planted(100_000, 20, widths=(64,), random_state=0)["view1"]
     yield (
-        "Exact neighbours, 200,000 × 64, k = 20",
+        "Exact neighbours, 100,000 × 64, k = 20",
         lambda device: np.sort(nearest_neighbors(points, 20, device=device).indices),
         lambda a, b: f"{np.mean((a == b).all(axis=1)):.2%} of the lists equal",
     )
-    data = make_planted(100_000, 20, widths=(64, 64, 64), separation=0.4, random_state=0)
-    whole = partial(vf.AutoCluster, 20, max_samples=100_000, neighbor_search="exact")
-    yield fits("AutoCluster, all of 100,000 samples, exact", whole, data)
+    data = make_planted(50_000, 20, widths=(64, 64, 64), separation=0.4, random_state=0)
+    whole = partial(vf.AutoCluster, 20, max_samples=50_000, neighbor_search="exact")
+    yield fits("AutoCluster, all of 50,000 samples, exact", whole, data)
 
 
 def main(device="cuda"):
