@@ -295,7 +295,7 @@ class AutoCluster(MultiViewClusterer):
                 for whole, part in zip(placed, reference.place(spaces, search), strict=True):
                     whole[rows] = part
                 advance()
-        _warn_of_lost(np.sum(~placed.embedding.any(axis=1)[new]))
+        _warn_of_lost(int(np.sum(~np.asarray(placed.embedding.any(axis=1))[new])))
         return placed
 
     def _space(self, view: View, v: int, quiet: bool) -> Space:

@@ -1,14 +1,21 @@
 """Which samples enter the graphs."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from viewfuse.auto.assign import Placement
 from viewfuse.auto.spaces import is_network
 from viewfuse.base.screening import induced_graph
+from viewfuse.base.streaming import map_views
 from viewfuse.blocks import row_blocks
+from viewfuse.blocks.sources import settled
+from viewfuse.blocks.stored import gather_rows, is_sparse, list_chunks, sum_rows
 from viewfuse.core.copies import row_hashes, sample_hashes
+from viewfuse.errors import collected_warnings
 from viewfuse.views import View, Views
 
 # A group of 1 in 500 still fills a local neighbourhood among this many samples.
@@ -28,13 +35,15 @@ class Sample(NamedTuple):
 
 def row_identities(data: Views) -> np.ndarray:
     """A hash of each sample's values."""
+    if data.is_stored:
+        return np.concatenate(list_chunks(map_views(row_identities, data)))
     return sample_hashes((view.values, view.observed) for view in data.views)
 
 
 def view_signature(view: View) -> tuple[int, int]:
     """Tells views apart by their values, whatever the order of the rows."""
-    values = view.values if sparse.issparse(view.values) else view.values[:, :4]
-    return view.n_features, int(row_hashes(values).sum())
+    values = view.values if is_sparse(view.values) else view.values[:, :4]
+    return view.n_features, sum_rows(lambda part: int(row_hashes(part).sum()), values) % 2**64
 
 
 def draw_sample(
@@ -69,3 +78,16 @@ def placement_blocks(data: Views, rows: np.ndarray) -> list[np.ndarray]:
     width = sum(view.n_features for view in data.views if not sparse.issparse(view.values))
     cells = max(width, _BLOCK_CELLS // _BLOCK_ROWS)
     return [rows[block] for block in row_blocks(len(rows), cells, _BLOCK_CELLS)]
+
+
+def place_stored(place: Callable[[Views], Placement], data: Views) -> Placement:
+    """Place stored samples chunk by chunk, without warnings. A large embedding is stored too."""
+    table = settled(map_views(partial(_as_one_table, place), data))
+    first: Any = gather_rows(lambda part: part[:, :2].copy(), table)
+    return Placement(first[:, 0].astype(np.intp), first[:, 1].copy(), table[:, 2:])
+
+
+def _as_one_table(place: Callable[[Views], Placement], chunk: Views) -> np.ndarray:
+    with collected_warnings():
+        placed = place(chunk)
+    return np.column_stack([part.astype(placed.embedding.dtype) for part in placed])
