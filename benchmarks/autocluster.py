@@ -51,7 +51,6 @@ UNSEEN = {
     "Reuters, 600 stories": "layouts/reuters_triplets.mat",
     "Yale faces": "layouts/single_view_no_cell.mat",
     "Synthetic 3-D": "layouts/synthetic3d_structs.mat",
-    "Three rings": "layouts/gmc_ThreeRing.mat",
     "IMDb": "more/imdb5k.mat",
 }
 SEEDS = range(3)

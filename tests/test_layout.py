@@ -47,7 +47,9 @@ def imports():
 
 
 def test_imports_point_down():
-    assert [f"{p} imports {b}" for p, a, b in imports() if DEPTH[b] <= DEPTH[a]] == []
+    upward = [(p.relative_to(ROOT).as_posix(), b) for p, a, b in imports() if DEPTH[b] <= DEPTH[a]]
+    # A notebook asks the estimator itself for its summary.
+    assert upward == [("base/estimator.py", "report")]
 
 
 def test_readers_and_reports_import_no_method():

@@ -11,7 +11,7 @@ import pytest
 import viewfuse as vf
 from viewfuse.cli.flags import Reading
 from viewfuse.io.options import ReadOptions
-from viewfuse.io.results import FILE_NAMES
+from viewfuse.io.results import COMPARISON_FILES, FILE_NAMES
 from viewfuse.methods import METHODS
 from viewfuse.metrics import accuracy
 from viewfuse.workflow import result
@@ -60,7 +60,7 @@ def test_inspect_shows_what_was_understood_and_set_aside(viewfuse, files):
 
 def test_every_read_option_is_a_flag():
     flags = {flag.name for flag in fields(Reading)}
-    assert flags == {option.name for option in fields(ReadOptions)} | {"labels", "join", "kind"}
+    assert flags == {option.name for option in fields(ReadOptions)} | {"labels", "join", "kind", "stream"}
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -152,7 +152,7 @@ def test_explanations_are_written_whenever_a_model_has_them(viewfuse, monkeypatc
     np.testing.assert_array_equal(np.load("out/embedding.npy"), vf.load("out/model.vf").embedding_)
     record = summary("out")
     assert (record["stability"], record["choices"]) == ([1, 0.5, None], {"n_neighbors": 9})
-    assert set(record["files"]) == set(FILE_NAMES) - {"embedding.csv"}
+    assert set(record["files"]) == set(FILE_NAMES) - {"embedding.csv", *COMPARISON_FILES}
 
 
 def test_without_k_the_default_method_chooses_it_and_shows_the_evidence(viewfuse):

@@ -12,12 +12,15 @@ from viewfuse.io.atomic import atomic_files, check_writable
 from viewfuse.io.plain import to_json
 
 SUMMARY = "summary.json"
+COMPARISON_FILES = (
+    *("comparison.csv", "comparison.md", "comparison.tex"),
+    *("runs.csv", "method_agreement.csv", "method_labels.csv"),
+)
 # Every name that a run may write. Nothing else is ever replaced or removed.
 FILE_NAMES = (
     *("labels.csv", "embedding.csv", "embedding.npy", "model.vf", "report.html", SUMMARY),
     *("separation.csv", "agreement.csv", "markers.csv", "candidates.csv"),
-    *("comparison.csv", "comparison.md", "comparison.tex"),
-    *("runs.csv", "method_agreement.csv", "method_labels.csv"),
+    *COMPARISON_FILES,
 )
 _FORMAT = "viewfuse-results"
 
