@@ -75,27 +75,29 @@ def test_the_partition_is_that_in_memory(client, vague, method):
 def test_what_reaches_the_client_in_an_iteration_does_not_grow(client, monkeypatch):
     from distributed.comm import tcp
 
-    received, decode = [0], tcp.from_frames
+    received, decode = np.zeros(2), tcp.from_frames
 
     def traffic(n_samples):
         marks = []
-        views = spread(planted(n_samples, 4)[0], [n_samples // 4] * 3)
-        with during_iterations(lambda _: marks.append(received[0])):
-            vf.MAGIC(4, max_iter=4, random_state=0).fit(views)
-        return np.median(np.diff(marks))
+        views = spread(planted(n_samples, 4)[0][:2], [500] * 2)
+        with during_iterations(lambda _: marks.append(received.copy())):
+            vf.MAGIC(4, max_iter=4, init="identity").fit(views)
+        return np.median(np.diff(marks, axis=0), axis=0)
 
     async def counting(frames, *args, **options):
         message = await decode(frames, *args, **options)
-        # The scheduler shares this process, and a result reaches it and then the client.
-        if isinstance(message, dict) and "data" in message:
-            received[0] += sum(memoryview(frame).nbytes for frame in frames)
+        # The scheduler shares this process. The client gets results, and a note on each chunk.
+        is_result = isinstance(message, dict) and "data" in message
+        if is_result or "'key-in-memory'" in str(message):
+            received[0 if is_result else 1] += sum(memoryview(frame).nbytes for frame in frames)
         return message
 
     monkeypatch.setattr(tcp, "from_frames", counting)
-    small, large = traffic(1000), traffic(40_000)
-    model_bytes = 4 * 60 * 8
+    (small, _), (large, notes) = traffic(1000), traffic(17_000)
+    model_bytes = 4 * 50 * 8
     assert model_bytes < small < 10 * model_bytes
-    assert large < 1.05 * small
+    assert large < 1.02 * small
+    assert notes < 150 * 17_000 / 500
 
 
 def test_workers_read_the_files_of_the_command_line(cluster, vague, saved, tmp_path):
@@ -104,7 +106,7 @@ def test_workers_read_the_files_of_the_command_line(cluster, vague, saved, tmp_p
     assert not main(["cluster", *files, *flags, "--scheduler", cluster.scheduler_address])
     wanted = vf.MAGIC(5, max_iter=5, random_state=0).fit_predict(vague)
     np.testing.assert_array_equal(pd.read_csv(tmp_path / "o/labels.csv").cluster, wanted)
-    assert any(task.startswith("run") for task in cluster.scheduler.task_prefixes)
+    assert any(task.startswith("viewfuse") for task in cluster.scheduler.task_prefixes)
 
 
 def test_workers_match_rows_by_id(client, vague, tmp_path):

@@ -126,6 +126,12 @@ def test_a_backed_mudata_is_fitted_where_it_lies(h5mu):
     assert np.mean(backed.labels_ == loaded.labels_) > 0.995
 
 
+def test_a_slice_of_an_anndata_in_memory_is_not_taken_for_stored(views):
+    anndata = pytest.importorskip("anndata")
+    parts = [anndata.AnnData(x)[:50] for x in (views[0], sparse.csr_matrix(views[2]))]
+    assert not vf.Views(parts).is_stored
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_a_sparse_matrix_stored_by_columns_is_refused(h5mu):
     with pytest.raises(vf.InputError, match=r"'rna'.*CSC.*tocsr"):

@@ -4,12 +4,13 @@ Every task is a pure function of other tasks, so the scheduler can redo what a l
 """
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
 from typing import Any
+from uuid import uuid4
 
-from viewfuse.blocks.plan import Remote, Step, evaluate, remote_parts
+from viewfuse.blocks.plan import Remote, evaluate, remote_parts
 from viewfuse.errors import InputError, require
 
 # Results are added this many at a time, on the workers, so that the client receives just one.
@@ -48,10 +49,9 @@ def connected(address: str) -> Iterator[None]:
 
 def submit(client: Any, plans: Sequence[Any]) -> list[Remote]:
     """Start the plans. Their results stay on the workers for as long as they are referred to."""
-    needs = [{part.key: part.future for part in remote_parts(plan)} for plan in plans]
-    tasks = [_Task(plan, list(need)) for plan, need in zip(plans, needs, strict=True)]
-    futures = client.map(_run, tasks, [list(need.values()) for need in needs], pure=False)
-    return [Remote(future) for future in futures]
+    graph: dict[Any, Any] = {}
+    keys = _add(graph, "rows", map(_task, plans))
+    return [Remote(future) for future in client.get(graph, keys, sync=False)]
 
 
 def fetch(client: Any, plans: Sequence[Any]) -> list[Any]:
@@ -61,21 +61,30 @@ def fetch(client: Any, plans: Sequence[Any]) -> list[Any]:
 
 def fold(client: Any, plans: Sequence[Any], combine: Callable[[Any, Any], Any]) -> Any:
     """Combine the plans' results in a fixed order, whichever worker finishes first."""
-    while len(plans) > 1:
-        parts = submit(client, plans)
-        groups = (parts[first : first + _FAN_IN] for first in range(0, len(parts), _FAN_IN))
-        plans = [Step(_combined, combine, *group) for group in groups]
-    return fetch(client, plans)[0]
+    # In one graph, the scheduler frees each chunk's result as soon as it has been added.
+    graph: dict[Any, Any] = {}
+    keys = _add(graph, "rows", map(_task, plans))
+    while len(keys) > 1:
+        groups = (keys[first : first + _FAN_IN] for first in range(0, len(keys), _FAN_IN))
+        keys = _add(graph, "sum", ((reduce, combine, group) for group in groups))
+    return client.get(graph, keys[0])
 
 
-class _Task:
+def _add(graph: dict[Any, Any], name: str, tasks: Iterable[tuple[Any, ...]]) -> list[Any]:
+    prefix = f"viewfuse-{name}-{uuid4().hex}"
+    added = {(prefix, number): task for number, task in enumerate(tasks)}
+    graph.update(added)
+    return list(added)
+
+
+def _task(plan: Any) -> tuple[Any, ...]:
+    needs = {part.key: part.future for part in remote_parts(plan)}
+    return _Call(plan, list(needs)), *needs.values()
+
+
+class _Call:
     def __init__(self, plan: Any, keys: list[Any]) -> None:
-        self.plan, self.keys = plan, keys
+        self._plan, self._keys = plan, keys
 
-
-def _run(task: _Task, values: Sequence[Any]) -> Any:
-    return evaluate(task.plan, dict(zip(task.keys, values, strict=True)))
-
-
-def _combined(combine: Callable[[Any, Any], Any], *results: Any) -> Any:
-    return reduce(combine, results)
+    def __call__(self, *values: Any) -> Any:
+        return evaluate(self._plan, dict(zip(self._keys, values, strict=True)))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from viewfuse.blocks.cluster import current_client
 from viewfuse.blocks.plan import Remote
@@ -16,7 +17,9 @@ _MAX_GRAPH_BYTES = 256 * 2**20
 
 def is_lazy(array: Any) -> bool:
     """Whether `as_stored` takes the array."""
-    from_library = _package(array) in ("dask", "h5py", "zarr", "anndata")
+    if isinstance(array, np.ndarray) or sparse.issparse(array):
+        return False
+    from_library = bool(_packages(array) & {"dask", "h5py", "zarr", "anndata"})
     return isinstance(array, Stored) or (from_library and hasattr(array, "dtype"))
 
 
@@ -26,7 +29,7 @@ def holds_lazy(X: Any) -> bool:
         X = X.mod
     if isinstance(X, Mapping | list | tuple):
         return any(map(holds_lazy, X.values() if isinstance(X, Mapping) else X[:100]))
-    if _package(X) == "anndata" and hasattr(X, "obs_names"):
+    if "anndata" in _packages(X) and hasattr(X, "obs_names"):
         return is_lazy(X.X)
     return is_lazy(X) or getattr(X, "is_stored", None) is True
 
@@ -35,7 +38,7 @@ def as_stored(array: Any, title: str) -> Stored:
     """A lazy table as `Stored`. A Dask array is worked out once, on the current cluster if any."""
     if isinstance(array, Stored):
         return array
-    if _package(array) == "dask":
+    if "dask" in _packages(array):
         return _from_dask(array, title)
     if getattr(array, "format", None) == "csc":
         raise stored_by_columns(title)
@@ -101,5 +104,5 @@ class _Computed:
         return self._array[rows].compute()
 
 
-def _package(item: Any) -> str:
-    return type(item).__module__.partition(".")[0]
+def _packages(item: Any) -> set[str]:
+    return {cls.__module__.partition(".")[0] for cls in type(item).__mro__}
