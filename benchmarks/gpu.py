@@ -1,8 +1,11 @@
 """A torch device against NumPy on the same machine: time, and whether the results agree.
 
 python benchmarks/gpu.py [DEVICE]
+
+All data is float32. NumPy runs on the number of threads at which a short trial is fastest.
 """
 
+import os
 import sys
 import warnings
 from functools import partial
@@ -10,11 +13,13 @@ from functools import partial
 import numpy as np
 import torch
 from common import hardware, print_table, timed
+from threadpoolctl import threadpool_limits
 
 import viewfuse as vf
 from viewfuse.core.neighbors import nearest_neighbors
-from viewfuse.datasets import make_planted
 from viewfuse.metrics import ari
+
+make_planted = partial(vf.datasets.make_planted, dtype=np.float32, random_state=0)
 
 
 def fits(title, make, data):
@@ -25,30 +30,41 @@ def fits(title, make, data):
 
 
 def jobs():
-    wide = make_planted(200_000, 100, widths=(512, 2048, 1024), separation=0.2, random_state=0)
+    wide = make_planted(200_000, 100, widths=(512, 2048, 1024), separation=0.2)
     published = partial(vf.MAGIC.as_published, 100, max_iter=50, tol=0)
     yield fits("MAGIC as published, 200,000 × 3,584, K = 100, 50 iterations", published, wide)
     yield fits("MAGIC with defaults, the same data", partial(vf.MAGIC, 100), wide)
-    data = make_planted(4485, 15, widths=(20, 59, 40), separation=0.6, random_state=0)
+    data = make_planted(4485, 15, widths=(20, 59, 40), separation=0.6)
     adam = partial(vf.SDSNE.as_published, 15, n_neighbors=7, learning_rate=1e-6, max_iter=20)
     yield fits("SDSNE adam, 4,485 samples, 20 steps", adam, data)
-    points = make_planted(100_000, 20, widths=(64,), random_state=0)["view1"]
+    points = make_planted(100_000, 20, widths=(64,))["view1"]
     yield (
         "Exact neighbours, 100,000 × 64, k = 20",
         lambda device: np.sort(nearest_neighbors(points, 20, device=device).indices),
         lambda a, b: f"{np.mean((a == b).all(axis=1)):.2%} of the lists equal",
     )
-    data = make_planted(50_000, 20, widths=(64, 64, 64), separation=0.4, random_state=0)
+    data = make_planted(50_000, 20, widths=(64, 64, 64), separation=0.4)
     whole = partial(vf.AutoCluster, 20, max_samples=50_000, neighbor_search="exact")
     yield fits("AutoCluster, all of 50,000 samples, exact", whole, data)
 
 
+def best_thread_count():
+    data = make_planted(40_000, 100, widths=(512, 2048, 1024))
+
+    def seconds(n_threads):
+        with threadpool_limits(n_threads):
+            return timed(partial(vf.MAGIC.as_published(100, max_iter=10).fit, data))[0]
+
+    return min({max(os.cpu_count() // part, 1) for part in (1, 2, 4)}, key=seconds)
+
+
 def main(device="cuda"):
     name = torch.cuda.get_device_name(device) if device.startswith("cuda") else device
+    threadpool_limits(best_thread_count())
     print(f"{name}, torch {torch.__version__}; {hardware()}\n")
     # The first call on a device loads its libraries, which is no part of any fit.
     for method in (vf.MAGIC, vf.SDSNE.as_published):
-        method(3, device=device).fit(make_planted(300, 3, random_state=0))
+        method(3, device=device).fit(make_planted(300, 3))
 
     def row(title, work, agreement):
         (fast, there), (slow, here) = timed(partial(work, device)), timed(partial(work, None))

@@ -77,7 +77,9 @@ def fashion_part():
 
 
 def planted(n_samples):
-    return vf.datasets.make_planted(n_samples, 20, widths=(64, 64, 64), random_state=0)
+    return vf.datasets.make_planted(
+        n_samples, 20, widths=(64, 64, 64), dtype=np.float32, random_state=0
+    )
 
 
 def fit_planted(n_samples):
