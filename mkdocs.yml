@@ -1,0 +1,65 @@
+site_name: viewfuse
+site_description: Find groups in samples that were measured in several ways
+site_dir: build/site
+strict: true
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+
+nav:
+  - Start: index.md
+  - Your data:
+      - Your own tables: tables.md
+      - Omics and MuData: omics.md
+      - Formats and limits: formats.md
+      - Large data: large-data.md
+  - Running:
+      - Command line: command-line.md
+      - Results: results.md
+      - The report: report.md
+      - Comparing methods: compare.md
+  - Methods:
+      - Choosing a method: methods.md
+      - AutoCluster: autocluster.md
+      - MAGIC: magic.md
+      - SDSNE: sdsne.md
+      - Subspace methods: subspace-methods.md
+      - Bipartite methods: bipartite-methods.md
+      - Graph methods and baselines: graph-methods.md
+  - Evidence:
+      - Reproduction: reproduction.md
+      - Benchmarks: benchmarks.md
+  - Reference:
+      - API: api.md
+      - Architecture: architecture.md
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      toc_depth: 3
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options: {warn_missing_types: false}
+            filters: ["!^_"]
+            heading_level: 3
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false

@@ -1,0 +1,51 @@
+"""What a release promises, as far as the source shows it. `.ci/run` tries the built wheel."""
+
+import ast
+import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+import viewfuse as vf
+
+ROOT = Path(__file__).parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+SOURCES = [path.read_text("utf-8") for path in (ROOT / "src").rglob("*.py")]
+CORE = {re.match(r"[\w-]+", line)[0] for line in PROJECT["dependencies"]}
+
+
+def imported_on_loading(source):
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield node.module.partition(".")[0]
+
+
+def test_modules_load_with_the_core_dependencies_alone():
+    imported = {name for source in SOURCES for name in imported_on_loading(source)}
+    homes = packages_distributions()
+    undeclared = {
+        name
+        for name in imported - {"viewfuse", *sys.stdlib_module_names}
+        if not CORE & {home.lower().replace("_", "-") for home in homes.get(name, [])}
+    }
+    assert undeclared == set()
+    assert "torch" not in CORE
+
+
+def test_every_extra_that_an_error_recommends_exists():
+    named = {extra for source in SOURCES for extra in re.findall(r'extra="(\w+)"', source)}
+    assert named
+    assert named <= set(PROJECT["optional-dependencies"])
+
+
+def test_the_citation_is_of_this_version():
+    assert f"\nversion: {vf.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+
+
+def test_ci_runs_the_readmes_test_command():
+    readme = (ROOT / "README.md").read_text("utf-8").splitlines()
+    (command,) = [line for line in readme if "bin/pytest" in line]
+    assert command in (ROOT / ".ci/run").read_text("utf-8").splitlines()
