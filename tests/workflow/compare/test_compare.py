@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import planted
 
-from viewfuse import MAGIC, DataWarning, InputError, Views, metrics
+from viewfuse import MAGIC, DataWarning, InputError, Views, metrics, read
 from viewfuse.workflow.compare import compare
 from viewfuse.workflow.compare.entrants import data_for, name_entrants, set_seed
 from viewfuse.workflow.compare.quality import quality
@@ -172,6 +172,17 @@ def test_known_classes_reach_no_fit():
 
     with pytest.warns(DataWarning, match=r"labels of shape \(\)"):
         compare(Views(VIEWS, labels=TRUTH), methods=Peeks(3))
+
+
+def test_streamed_views_give_the_same_comparison(result, tmp_path):
+    paths = [tmp_path / "a.npy", tmp_path / "b.npy"]
+    for path, view in zip(paths, VIEWS, strict=True):
+        np.save(path, view)
+    methods = {"MAGIC": "magic", "k-means": KMeans}
+    with pytest.warns(DataWarning, match="KMeans cannot stream"):
+        found = compare(read(paths, stream=True), 3, methods=methods, n_seeds=1, random_state=5)
+    expected = result.runs.query("seed == 5 and method in @methods")
+    np.testing.assert_allclose(found.runs["silhouette"], expected["silhouette"], atol=1e-4)
 
 
 def test_an_estimator_keeps_its_own_number_of_clusters_with_a_warning():

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from viewfuse.base import MultiViewClusterer
+from viewfuse.base.streaming import prepare_stored
 from viewfuse.errors import InputError, warn
 from viewfuse.methods import METHODS, find_method
 from viewfuse.views import Views
@@ -90,6 +91,8 @@ def data_for(model: Any, data: Views) -> Any:
     """`Views` for our estimators, a list for other multi-view ones, and else one wide matrix."""
     if isinstance(model, MultiViewClusterer):
         return data
+    if data.is_stored:
+        data = prepare_stored(data, type(model).__name__, streams=False)
     for view in data.views:
         if sparse.issparse(view.values) and not view.observed.all():
             raise InputError(

@@ -37,7 +37,7 @@ def _geometry(view: View) -> _Geometry | None:
     rng = np.random.default_rng(0)
     # In random order, or ties between neighbours would favour the clusters of a sorted file.
     rows = rng.permutation(np.flatnonzero(view.observed))[:_MAX_SAMPLES]
-    if len(rows) < 3 or is_constant(part := view.take(rows)):
+    if len(rows) < 3 or is_constant(part := view.take(rows, load=True)):
         return None
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # the methods have said all this

@@ -75,9 +75,9 @@ def _end_with_parent(orders: IO[bytes]) -> None:
 def _fit(model: Any, data: Views, seed: int) -> Run:
     set_seed(model, seed)
     np.random.seed(seed)  # noqa: NPY002 - for estimators that draw from the global generator
-    X = data_for(model, data)
-    forget_peak()
     with recorded_warnings(show=False) as heard:
+        X = data_for(model, data)
+        forget_peak()
         start = time.perf_counter()
         labels = _labels_of(model, X)
         seconds = time.perf_counter() - start
