@@ -1,12 +1,9 @@
 """MAGIC on a local Dask cluster against one process, on the same cores.
 
-    python benchmarks/dask_overhead.py [--samples 2000000] [--cores 2] [--repeats 2] [--trim]
+    python benchmarks/dask_overhead.py [--samples 1000000] [--cores 2] [--repeats 2]
 
 One process has a thread for each core. The cluster has a worker of one thread for each core, and
 its scheduler and client share those cores. Both start with the views in their own memory.
-
-Dask tells its workers to hand freed memory back to the system at once, which costs a page fault
-for every temporary array. That is turned off, as docs/large-data.md advises, unless --trim is given.
 """
 
 import argparse
@@ -52,13 +49,10 @@ def fit(views: list) -> tuple[float, float, np.ndarray]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=2_000_000)
+    parser.add_argument("--samples", type=int, default=1_000_000)
     parser.add_argument("--cores", type=int, default=os.cpu_count())
     parser.add_argument("--repeats", type=int, default=2)
-    parser.add_argument("--trim", action="store_true")
     options = parser.parse_args()
-    if not options.trim:
-        os.environ.update(MALLOC_TRIM_THRESHOLD_="134217728", MALLOC_MMAP_THRESHOLD_="33554432")
     chunks = da.core.normalize_chunks((CHUNK, WIDTH), (options.samples, WIDTH))
     meta = np.empty((0, 0), np.float32)
     lazy = [da.map_blocks(make_chunk, view, chunks=chunks, meta=meta) for view in range(N_VIEWS)]

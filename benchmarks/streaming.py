@@ -1,6 +1,6 @@
 """Peak memory of `viewfuse cluster --stream`, and agreement with the same fit in memory.
 
-    python benchmarks/streaming.py FOLDER [--gigabytes 4] [--formats npy,h5] [--method magic]
+    python benchmarks/streaming.py FOLDER [--gigabytes 4] [--width 64] [--formats npy,h5]
 
 The files are written to a temporary folder inside FOLDER, one format at a time, and then removed.
 Each fit runs in a new process. The one in memory needs about twice the size of the views.
@@ -15,20 +15,21 @@ from pathlib import Path
 import numpy as np
 from common import hardware, peak_memory, print_table
 
-N_VIEWS, WIDTH, N_CLUSTERS, BLOCK = 3, 64, 20, 65_536
+N_VIEWS, N_CLUSTERS, BLOCK_CELLS = 3, 20, 1 << 22
 FORMATS = ("npy", "h5", "zarr", "parquet", "h5mu")
-# Groups overlap at this separation, so that two fits can agree only by being the same fit.
-SEPARATION = 0.3
+# Groups overlap when their centres have this length, so that two fits can agree only by being the same fit.
+SEPARATION = 2.4
 
 
-def blocks(view: int, n_samples: int) -> Iterator[tuple[slice, np.ndarray]]:
+def blocks(view: int, shape: tuple[int, int]) -> Iterator[tuple[slice, np.ndarray]]:
     """The rows of one view of planted groups."""
-    centers = SEPARATION * np.random.default_rng(view).normal(size=(N_CLUSTERS, WIDTH))
+    (n_samples, width), step = shape, BLOCK_CELLS // shape[1]
+    centers = np.random.default_rng(view).normal(0, SEPARATION / width**0.5, (N_CLUSTERS, width))
     groups = truth(n_samples)
-    for start in range(0, n_samples, BLOCK):
-        rows = slice(start, min(start + BLOCK, n_samples))
+    for start in range(0, n_samples, step):
+        rows = slice(start, min(start + step, n_samples))
         noise = np.random.default_rng([view, start, 1]).standard_normal(
-            (rows.stop - start, WIDTH), np.float32
+            (rows.stop - start, width), np.float32
         )
         yield rows, noise + centers[groups[rows]].astype(np.float32)
 
@@ -37,13 +38,13 @@ def truth(n_samples: int) -> np.ndarray:
     return np.random.default_rng(99).integers(N_CLUSTERS, size=n_samples)
 
 
-def write(kind: str, folder: Path, n_samples: int) -> list[Path]:
+def write(kind: str, folder: Path, shape: tuple[int, int]) -> list[Path]:
     """Write the views without holding them."""
     if kind == "h5mu":
-        return [write_h5mu(folder / "views.h5mu", n_samples)]
+        return [write_h5mu(folder / "views.h5mu", shape)]
     paths = [folder / f"view{view}.{kind}" for view in range(N_VIEWS)]
     for view, path in enumerate(paths):
-        WRITERS[kind](path, (n_samples, WIDTH), blocks(view, n_samples))
+        WRITERS[kind](path, shape, blocks(view, shape))
     return paths
 
 
@@ -65,7 +66,8 @@ def write_h5(path, shape, parts):
 def write_zarr(path, shape, parts):
     import zarr
 
-    fill(zarr.create_array(str(path), shape=shape, dtype="f4", chunks=(BLOCK, WIDTH)), parts)
+    chunks = BLOCK_CELLS // shape[1], shape[1]
+    fill(zarr.create_array(str(path), shape=shape, dtype="f4", chunks=chunks), parts)
 
 
 def write_parquet(path, shape, parts):
@@ -78,19 +80,19 @@ def write_parquet(path, shape, parts):
             file.write_table(pa.table(list(block.T.copy()), schema=schema))
 
 
-def write_h5mu(path, n_samples):
+def write_h5mu(path, shape):
     import h5py
     import pandas as pd
     from anndata.io import write_elem
 
-    cells = pd.DataFrame(index=[f"cell{row}" for row in range(n_samples)])
+    cells = pd.DataFrame(index=[f"cell{row}" for row in range(shape[0])])
     with h5py.File(path, "w") as file:
         write_elem(file, "obs", cells)
         for view in range(N_VIEWS):
             group = file.create_group(f"mod/view{view}")
             write_elem(group, "obs", cells)
-            write_elem(group, "var", pd.DataFrame(index=[f"f{c}" for c in range(WIDTH)]))
-            fill(group.create_dataset("X", (n_samples, WIDTH), "f4"), blocks(view, n_samples))
+            write_elem(group, "var", pd.DataFrame(index=[f"f{c}" for c in range(shape[1])]))
+            fill(group.create_dataset("X", shape, "f4"), blocks(view, shape))
     return path
 
 
@@ -117,39 +119,40 @@ def measure(folder: Path, *arguments: object) -> tuple[float, np.ndarray]:
     return peak / 1e9, pd.read_csv(folder / "labels.csv", usecols=["cluster"]).cluster.to_numpy()
 
 
-def rows(root: Path, n_samples: int, formats: list[str], method: str) -> Iterator[list]:
+def rows(root: Path, shape: tuple[int, int], formats: list[str], method: str) -> Iterator[list]:
     from sklearn.metrics import adjusted_rand_score as ari
 
     fit = ["cluster", "-k", N_CLUSTERS, "--method", method]
-    wanted = None
+    wanted, groups = None, truth(shape[0])
     for kind in ["npy", *(kind for kind in formats if kind != "npy")]:
         with tempfile.TemporaryDirectory(dir=root) as name:
             folder = Path(name)
-            files = peak_memory(write, kind, folder, n_samples).result
+            files = peak_memory(write, kind, folder, shape).result
             runs = {"fit, streamed": [*fit, *files, "--stream"]} if kind in formats else {}
             if wanted is None:
                 peak, wanted = measure(folder / "loaded", *fit, *files, "--no-stream")
-                yield [kind, "fit in memory", peak, 1.0, ari(truth(n_samples), wanted)]
+                yield [kind, "fit in memory", peak, 1.0, ari(groups, wanted)]
                 if runs:
                     runs["predict, streamed"] = ["predict", folder / "0", *files, "--stream"]
             for number, (title, arguments) in enumerate(runs.items()):
                 peak, labels = measure(folder / str(number), *arguments)
-                yield [kind, title, peak, ari(wanted, labels), ari(truth(n_samples), labels)]
+                yield [kind, title, peak, ari(wanted, labels), ari(groups, labels)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--gigabytes", type=float, default=4.0)
+    parser.add_argument("--width", type=int, default=64)
     parser.add_argument("--formats", default=",".join(FORMATS))
     parser.add_argument("--method", default="magic")
     options = parser.parse_args()
     if shutil.disk_usage(options.folder).free < 2e9 * options.gigabytes:
         parser.error(f"{options.folder} needs {2 * options.gigabytes:g} GB of free space")
-    n_samples = int(options.gigabytes * 1e9 / (4 * N_VIEWS * WIDTH))
-    print(f"{hardware()}\n{options.method}, {n_samples:,} samples of {N_VIEWS} × {WIDTH} float32\n")
+    shape = int(options.gigabytes * 1e9 / (4 * N_VIEWS * options.width)), options.width
+    print(f"{hardware()}\n{options.method}, {N_VIEWS} views of {shape[0]:,} × {shape[1]} float32\n")
     header = ["Format", "Run", "Peak GB", "ARI with the fit in memory", "ARI with the truth"]
-    results = rows(options.folder, n_samples, options.formats.split(","), options.method)
+    results = rows(options.folder, shape, options.formats.split(","), options.method)
     print_table(header, results, digits=3)
 
 

@@ -49,6 +49,7 @@ _WAYS_OUT = {
     **dict.fromkeys((".json", ".jsonl", ".loom", ".feather"), "Save it as CSV or .h5ad."),
 }
 _PROSE = re.compile(r"(read.?me|licen[cs]e|notes?|changelog|citation|description)\b.*", re.I)
+_LARGE_BYTES = 100 * 2**20
 _NUMBER = re.compile(r"\d+")
 
 
@@ -191,7 +192,11 @@ def _stream_views(
     with _naming(path):
         opened = open_stored(path, options)
     if opened is None:
-        found.notes.append(f"{path.name} cannot be streamed, and was loaded into memory.")
+        # That a list of labels is loaded surprises no one.
+        told = (
+            found.alerts if path.is_file() and path.stat().st_size > _LARGE_BYTES else found.notes
+        )
+        told.append(f"{path.name} cannot be streamed, and was loaded into memory.")
         return []
     contents = opened.contents(stream)
     if contents.labels is not None:

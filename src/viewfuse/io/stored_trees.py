@@ -37,6 +37,11 @@ def read_tree(path: Path, options: ReadOptions) -> Contents:
     return found.contents(stream=False)
 
 
+def open_streamed(path: Path, options: ReadOptions) -> OpenedFile | None:
+    """The matrices of a file, left on disk. None for Cell Ranger's layout, which is loaded."""
+    return None if is_cell_ranger(path) else open_tree_file(path, options)
+
+
 def open_tree_file(path: Path, options: ReadOptions) -> OpenedFile:
     """The matrices of a file, with the IDs and the labels that lie beside them."""
     found = OpenedFile(path, [], 0)

@@ -15,7 +15,7 @@ TREES = (".h5", ".hdf5", ".zarr")
 _OPENERS = {
     ".npy": ("stored", "open_npy"),
     **dict.fromkeys((".parquet", ".pq"), ("stored_parquet", "open_parquet")),
-    **dict.fromkeys((*TREES, ".h5ad", ".h5mu"), ("stored_trees", "open_tree_file")),
+    **dict.fromkeys((*TREES, ".h5ad", ".h5mu"), ("stored_trees", "open_streamed")),
 }
 # Reading and scaling make copies, and a fit needs room of its own.
 _SHARE_OF_MEMORY = 1 / 3
