@@ -17,7 +17,7 @@ from common import hardware, peak_memory, print_table
 
 N_VIEWS, N_CLUSTERS, BLOCK_CELLS = 3, 20, 1 << 22
 FORMATS = ("npy", "h5", "zarr", "parquet", "h5mu")
-# Groups overlap when their centres have this length, so that two fits can agree only by being the same fit.
+# With centres of this length groups overlap, so two fits agree only by being the same fit.
 SEPARATION = 2.4
 
 
