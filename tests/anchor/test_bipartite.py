@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse
 
 from viewfuse.anchor import bipartite
+from viewfuse.core.graphs import one_hot
 from viewfuse.core.simplex import project_simplex
 from viewfuse.metrics import ari
 
@@ -40,7 +41,7 @@ def test_cut_removes_the_weak_links_between_blocks(rng, released):
 
 
 def test_impossible_cut_says_so():
-    target = bipartite.one_hot(np.arange(12) % 4)
+    target = one_hot(np.arange(12) % 4)
     assert not bipartite.cut_graph(target, bipartite.embed(target, 2), 2, released=False).is_exact
 
 
@@ -53,5 +54,5 @@ def test_unlinked_samples_are_alone_and_not_counted():
 def test_labels_are_brought_to_k_from_either_side(rng):
     points = np.array([0.0, 0, 0, 9, 9, 8])[:, None]
     for found in [0, 0, 0, 1, 1, 2], [0, 0, 0, 0, 0, 0]:
-        labels = bipartite.cluster_labels(bipartite.one_hot(np.array(found)), 2, points, rng)
+        labels = bipartite.cluster_labels(one_hot(np.array(found)), 2, points, rng)
         assert ari(labels, [0, 0, 0, 1, 1, 1]) == 1

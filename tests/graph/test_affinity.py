@@ -3,9 +3,9 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from viewfuse.core.copies import distinct_samples
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.graph.affinity import gaussian_graph, given_graph, squared_diameter
-from viewfuse.graph.copies import distinct_samples
 
 storage = pytest.mark.parametrize("store", [np.asarray, sparse.csr_array], ids=["dense", "sparse"])
 

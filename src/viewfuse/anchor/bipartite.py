@@ -7,7 +7,7 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
 from viewfuse.blocks import row_blocks
-from viewfuse.core.graphs import inverse
+from viewfuse.core.graphs import inverse, one_hot
 from viewfuse.core.kmeans import kmeans, nearest_center, number_by_size, unit_rows
 
 _MAX_PASSES = 50
@@ -174,9 +174,3 @@ def anchor_shares(graph: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
     """The share of each anchor's links that goes to each cluster, of shape (m, n_labels)."""
     weights = (graph.T @ one_hot(labels)).toarray()
     return weights * inverse(weights.sum(axis=1, keepdims=True))
-
-
-def one_hot(labels: np.ndarray, n_labels: int | None = None) -> sparse.csr_array:
-    """The graph that links each sample to its label."""
-    shape = (len(labels), n_labels or int(labels.max()) + 1)
-    return sparse.csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)), shape)

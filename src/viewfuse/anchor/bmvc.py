@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import linalg
 
-from viewfuse.anchor.bipartite import left_singular_map, one_hot
+from viewfuse.anchor.bipartite import left_singular_map
 from viewfuse.anchor.landmarks import (
     anchor_count,
     check_anchor_count,
@@ -16,6 +16,7 @@ from viewfuse.anchor.landmarks import (
     reduced,
 )
 from viewfuse.base import MultiViewClusterer, check_choice, check_number
+from viewfuse.core.graphs import one_hot
 from viewfuse.core.kmeans import kmeans, number_by_size
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.progress import stage

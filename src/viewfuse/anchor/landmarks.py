@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from viewfuse.anchor.bipartite import one_hot
 from viewfuse.anchor.start import distinct_subset
 from viewfuse.base import check_number
 from viewfuse.blocks import map_blocks, row_blocks
 from viewfuse.core.components import principal_components
+from viewfuse.core.graphs import one_hot
 from viewfuse.core.kmeans import kmeans, unit_rows
 from viewfuse.core.scaled import ScaledMatrix
 

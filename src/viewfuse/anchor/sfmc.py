@@ -20,6 +20,7 @@ from viewfuse.anchor.landmarks import (
 from viewfuse.anchor.simplex_qp import solve_simplex_qp
 from viewfuse.base import MultiViewClusterer, check_choice, check_number
 from viewfuse.blocks import row_blocks
+from viewfuse.core.graphs import one_hot
 from viewfuse.core.memory import require_memory
 from viewfuse.core.neighbors import top_k
 from viewfuse.core.scaled import ScaledMatrix
@@ -96,7 +97,7 @@ def anchor_graph(view: ScaledMatrix, anchors: np.ndarray, n_neighbors: int) -> s
     """Link each sample to its k nearest anchors, by how much nearer they are than the next one."""
     k = min(n_neighbors, len(anchors) - 1)
     if k == 0:
-        return bipartite.one_hot(np.zeros(view.shape[0], dtype=np.intp))
+        return one_hot(np.zeros(view.shape[0], dtype=np.intp))
     columns, weights = np.hsplit(map_distances(partial(_nearest, k), view, anchors), 2)
     cells = (weights.ravel(), columns.ravel().astype(np.intp), k * np.arange(view.shape[0] + 1))
     graph = sparse.csr_array(cells, (view.shape[0], len(anchors)))

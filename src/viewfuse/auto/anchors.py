@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
-from viewfuse.auto.links import membership, vote_shares
+from viewfuse.core.graphs import one_hot, vote_shares
 
 # The covariance is pulled toward a sphere: by this much, and more when samples are few.
 _SHRINKAGE = 0.1
@@ -31,7 +31,7 @@ class Anchors:
 
 def fit_anchors(points: np.ndarray, labels: np.ndarray) -> Anchors:
     """Anchors at the clusters' means, and a metric that discounts variation within clusters."""
-    return _anchors(points, membership(labels), _scatter(points))
+    return _anchors(points, one_hot(labels), _scatter(points))
 
 
 def refine(points: np.ndarray, graph: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
@@ -48,7 +48,7 @@ def refine(points: np.ndarray, graph: sparse.csr_array, labels: np.ndarray) -> n
     whole = _scatter(points)
     scatters = [whole - _scatter(points[held]) for held in folds]
     for _ in range(_MAX_ROUNDS):
-        members, votes, moved = membership(labels), vote_shares(graph, labels), labels.copy()
+        members, votes, moved = one_hot(labels), vote_shares(graph, labels), labels.copy()
         for held, scatter in zip(folds, scatters, strict=True):
             anchors = _anchors(points[~held], members[~held], scatter)
             moved[held] = anchors.scores(points[held], votes[held]).argmax(axis=1)

@@ -9,10 +9,9 @@ from scipy import sparse
 
 from viewfuse.auto.anchors import Anchors, fit_anchors
 from viewfuse.auto.fusion import complete
-from viewfuse.auto.links import vote_shares
 from viewfuse.auto.pipeline import Clustering
 from viewfuse.auto.spaces import Space, side_by_side
-from viewfuse.core.graphs import inverse, rank_weights
+from viewfuse.core.graphs import inverse, query_links, vote_shares
 from viewfuse.core.kmeans import unit_rows
 from viewfuse.core.search import NeighborSearch
 
@@ -70,9 +69,7 @@ class Reference:
         rows, columns = np.flatnonzero(new.observed), np.flatnonzero(fitted.observed)[:: self.step]
         k = max(self.n_neighbors // self.step, 1)
         found = search(fitted.points[columns], k, queries=new.points[rows]).indices
-        weights = np.tile(rank_weights(found.shape[1]), len(rows))
-        where = (np.repeat(rows, found.shape[1]), columns[found].ravel())
-        return _row_shares(sparse.csr_array((weights, where), shape))
+        return _row_shares(query_links(found, rows, columns, shape))
 
 
 def make_reference(

@@ -9,6 +9,7 @@ from sklearn.metrics.cluster import contingency_matrix
 
 from viewfuse.auto.links import separation
 from viewfuse.auto.partition import cut_once, graph_spectrum
+from viewfuse.core.effects import feature_effects
 from viewfuse.core.graphs import inverse
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.progress import stage
@@ -75,13 +76,7 @@ def _markers(view: View, matrix: ScaledMatrix, labels: np.ndarray) -> pd.DataFra
 
     The effect is the difference of the means in standard deviations of the scaled feature.
     """
-    members = np.eye(labels.max() + 1, dtype=matrix.dtype)[labels] * matrix.observed[:, None]
-    sizes, n_samples = members.sum(axis=0)[:, None], matrix.observed.sum()
-    sums = matrix.tdot(members).astype(np.float64)
-    mean = sums.sum(axis=0) / n_samples
-    spread = np.sqrt(np.maximum(matrix.squared_column_norms() / n_samples - mean**2, 0))
-    difference = sums * inverse(sizes) - (sums.sum(axis=0) - sums) * inverse(n_samples - sizes)
-    effects = difference * inverse(spread) * ((sizes > 0) & (sizes < n_samples))
+    effects = np.nan_to_num(feature_effects(matrix, labels, labels.max() + 1).sizes)
     columns = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :_N_MARKERS]
     clusters = np.repeat(np.arange(len(effects)), columns.shape[1])
     columns = columns.ravel()

@@ -3,18 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from viewfuse.core.graphs import inverse
-
-
-def membership(labels: np.ndarray) -> sparse.csr_array:
-    """The n × K matrix with a 1 in the column of each sample's cluster."""
-    return sparse.csr_array((np.ones(len(labels)), (np.arange(len(labels)), labels)))
-
-
-def vote_shares(links: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
-    """Entry (i, c): the share of row i's links that lead into cluster c."""
-    votes = (links @ membership(labels)).toarray()
-    return votes * inverse(votes.sum(axis=1, keepdims=True))
+from viewfuse.core.graphs import inverse, one_hot
 
 
 def separation(graph: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
@@ -35,7 +24,7 @@ def modularity(graph: sparse.csr_array, labels: np.ndarray) -> float:
 
 def _inside_and_volume(graph: sparse.csr_array, labels: np.ndarray) -> tuple[np.ndarray, ...]:
     """Per cluster, the links inside it and all its links, as shares of the whole graph's."""
-    members = membership(labels)
+    members = one_hot(labels)
     between = (members.T @ (graph @ members)).toarray()
     between /= between.sum() or 1.0
     return between.diagonal(), between.sum(axis=1)

@@ -8,8 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.cluster import AgglomerativeClustering
 
 from viewfuse.auto.fusion import Fused
-from viewfuse.auto.links import membership
-from viewfuse.core.graphs import neighbor_graph
+from viewfuse.core.graphs import neighbor_graph, one_hot
 from viewfuse.core.kmeans import kmeans, unit_rows
 from viewfuse.core.spectral import Spectrum, spectral_embedding
 
@@ -90,7 +89,7 @@ def cut_graphs(
 
 def consensus(cuts: list[np.ndarray], n_clusters: int, rng: np.random.Generator) -> np.ndarray:
     """Spectral clustering of how often two samples share a cluster, without that n × n matrix."""
-    members = sparse.hstack([membership(cut) / np.sqrt(np.bincount(cut)) for cut in cuts]).tocsr()
+    members = sparse.hstack([one_hot(cut) / np.sqrt(np.bincount(cut)) for cut in cuts]).tocsr()
     axes = linalg.eigh((members.T @ members).toarray())[1][:, -n_clusters:]
     return _kmeans(unit_rows(members @ axes), n_clusters, rng)
 
@@ -117,5 +116,5 @@ def clean_pieces(neighbors: np.ndarray, n_clusters: int) -> np.ndarray | None:
 
 def join_pieces(pieces: np.ndarray, points: np.ndarray, n_clusters: int) -> np.ndarray:
     """Labels that join the nearest of a graph's unconnected pieces, and split none."""
-    centers = membership(pieces).T @ points / np.bincount(pieces)[:, None]
+    centers = one_hot(pieces).T @ points / np.bincount(pieces)[:, None]
     return AgglomerativeClustering(n_clusters).fit_predict(centers)[pieces]

@@ -30,7 +30,13 @@ from viewfuse.auto.partition import (
     join_pieces,
 )
 from viewfuse.auto.spaces import ReducedView, Space, make_space, side_by_side
-from viewfuse.auto.weights import corroboration, measure_agreement, support_weights
+from viewfuse.auto.weights import (
+    corroboration,
+    favor_best_graph,
+    graph_relevance,
+    measure_agreement,
+    support_weights,
+)
 from viewfuse.core.graphs import normalize_graph, smooth
 from viewfuse.core.kmeans import number_by_size
 from viewfuse.core.search import NeighborSearch
@@ -131,35 +137,43 @@ def weigh_views(
     if learn:
         weights = corroboration(agreement.z)
         if not corroborated:
-            # With no witness, a view has to show groups on its own.
-            scores = [view.scores[view.space.observed] for view in views]
-            own = structure.structured_views(scores, settings.seed)
-            weights = np.maximum(weights, own) if own.any() else np.ones(len(views))
+            weights = _weights_without_witness(views, weights, settings.seed)
 
     is_graph = np.array([view.links is not None for view in views])
     features = weights * ~is_graph
-    # How alike in the features the samples are that each graph links.
-    relevance = np.maximum(agreement.share @ features, 0) * is_graph
-    relevance *= (agreement.z * (features > 0)).max(axis=1) > 5
+    relevance = graph_relevance(agreement, features) * is_graph
     for g in np.flatnonzero(is_graph):
         if relevance[g] > 0:
             joined = side_by_side([view.space for view in views], features)
             spaces[g] = make_space(smooth(joined, views[g].links), spaces[g].observed)
         graphs[g] = space_graph(spaces[g], sizes.local, settings.search)
     if learn and relevance.any():
-        weights = np.where(is_graph, weights * (relevance / relevance.max()) ** 4, weights)
+        weights = np.where(is_graph, weights * favor_best_graph(relevance), weights)
 
     if learn and np.count_nonzero(weights) > 1 and n_clusters > 1:
-        rng = np.random.default_rng(settings.seed)
-        first = mean_graph(graphs, weights)
-        spectrum = graph_spectrum(first, n_clusters, rng, tol=1e-2)
-        labels = cut_once(spectrum, n_clusters, rng)
+        labels = _first_labels(mean_graph(graphs, weights), n_clusters, settings.seed)
         weights = weights * support_weights(graphs, labels)
+    weights = _with_last_resorts(weights, spaces)
+    return Weighed(spaces, graphs, weights / weights.sum(), agreement.share, corroborated)
 
+
+def _weights_without_witness(
+    views: Sequence[ReducedView], weights: np.ndarray, seed: int
+) -> np.ndarray:
+    """Where no two views surely agree, a view has to show groups on its own."""
+    own = structure.structured_views([view.scores[view.space.observed] for view in views], seed)
+    return np.maximum(weights, own) if own.any() else np.ones(len(views))
+
+
+def _first_labels(graph: sparse.csr_array, n_clusters: int, seed: int) -> np.ndarray:
+    rng = np.random.default_rng(seed)
+    return cut_once(graph_spectrum(graph, n_clusters, rng, tol=1e-2), n_clusters, rng)
+
+
+def _with_last_resorts(weights: np.ndarray, spaces: Sequence[Space]) -> np.ndarray:
     observed = np.column_stack([space.observed for space in spaces])
     needed = observed[observed @ weights == 0].any(axis=0)
-    weights = np.where(needed, _LAST_RESORT * weights.max(), weights)
-    return Weighed(spaces, graphs, weights / weights.sum(), agreement.share, corroborated)
+    return np.where(needed, _LAST_RESORT * weights.max(), weights)
 
 
 def _joined_scores(views: Sequence[ReducedView], weighed: Weighed) -> np.ndarray:

@@ -14,6 +14,8 @@ from viewfuse.core.graphs import inverse
 _CHANCE, _CERTAIN = 2.5, 5.0
 # Views are equals down to this share of the best view's support. Below it, weight falls quickly.
 _PEER = 0.6
+# The power by which it falls: a view half as good as it should be keeps a sixteenth.
+_STEEPNESS = 4
 
 
 class Agreement(NamedTuple):
@@ -53,6 +55,20 @@ def corroboration(z: np.ndarray) -> np.ndarray:
     return np.clip((mutual.max(axis=1) - _CHANCE) / (_CERTAIN - _CHANCE), 0, 1)
 
 
+def graph_relevance(agreement: Agreement, feature_weights: np.ndarray) -> np.ndarray:
+    """How alike in the features the samples are that each view links; 0 unless that is certain."""
+    certain = (agreement.z * (feature_weights > 0)).max(axis=1) > _CERTAIN
+    return np.maximum(agreement.share @ feature_weights, 0) * certain
+
+
+def favor_best_graph(relevance: np.ndarray) -> np.ndarray:
+    """From 0 to 1 for each graph, so that little but the one that best fits the features counts.
+
+    Graphs that smooth the same features bear each other out, whatever their links are worth.
+    """
+    return (relevance / relevance.max()) ** _STEEPNESS
+
+
 def support_weights(graphs: Sequence[sparse.csr_array], labels: np.ndarray) -> np.ndarray:
     """From 0 to 1 for each view: how well its own neighbourhoods bear out a first clustering.
 
@@ -65,4 +81,4 @@ def support_weights(graphs: Sequence[sparse.csr_array], labels: np.ndarray) -> n
     support = np.nan_to_num(shares) @ sizes / np.maximum(known @ sizes, 1)
     if support.max() <= 0:
         return np.ones(len(graphs))
-    return np.clip(support / (_PEER * support.max()), 0, 1) ** 4
+    return np.clip(support / (_PEER * support.max()), 0, 1) ** _STEEPNESS

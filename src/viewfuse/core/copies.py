@@ -1,13 +1,31 @@
-"""Find rows that are exact copies of each other."""
+"""Find rows that are exact copies of each other.
 
-from collections.abc import Iterable
-from typing import Any
+Copies are each other's nearest neighbours, so enough of them cut themselves off from a graph and
+take a cluster of their own. A graph method therefore fits one of each.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from viewfuse.blocks import map_blocks, row_blocks
+from viewfuse.core.scaled import ScaledMatrix
+
+
+class Distinct(NamedTuple):
+    """The `rows` of the first copies, in order, and each sample's `position` among them."""
+
+    rows: np.ndarray
+    position: np.ndarray
+
+
+def distinct_samples(matrices: Sequence[ScaledMatrix]) -> Distinct:
+    """Find the samples that are the same in all views, by a 64-bit hash of their rows."""
+    position = pd.factorize(sample_hashes((m.data, m.observed) for m in matrices))[0]
+    return Distinct(np.unique(position, return_index=True)[1], position)
 
 
 def row_hashes(values: Any) -> np.ndarray:

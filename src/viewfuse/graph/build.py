@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from viewfuse.base.screening import check_graph
+from viewfuse.core.copies import Distinct, distinct_samples
 from viewfuse.core.kmeans import number_by_size
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.core.search import NeighborSearch
 from viewfuse.errors import examples, warn
 from viewfuse.graph.affinity import gaussian_graph, given_graph
-from viewfuse.graph.copies import Distinct, distinct_samples
 from viewfuse.graph.pieces import Pieces, find_pieces, place_pieces
 from viewfuse.views import View, Views
 from viewfuse.views.kinds import SPARSE_DENSITY, density

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from viewfuse.core.copies import Distinct, distinct_samples
 from viewfuse.core.kmeans import unit_rows
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.core.spectral import Spectrum, spectral_embedding
 from viewfuse.graph.build import ViewGraphs
-from viewfuse.graph.copies import Distinct, distinct_samples
 from viewfuse.graph.labeling import best_labels
 from viewfuse.graph.pieces import find_pieces
 from viewfuse.progress import stage

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from viewfuse.base.screening import check_graph
-from viewfuse.core.graphs import inverse
+from viewfuse.core.graphs import query_links, vote_shares
 from viewfuse.core.neighbors import nearest_neighbors
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.errors import examples, warn
@@ -29,14 +29,12 @@ def vote(
     `matrices` and `fitted` are the scaled new and fitted samples. Where `fitted` is None the view
     is a graph, and holds each new sample's links to the fitted ones.
     """
-    members = sparse.csr_array((np.ones(len(labels)), (np.arange(len(labels)), labels)))
-    votes = np.zeros((len(data), members.shape[1]))
+    votes = np.zeros((len(data), labels.max() + 1))
     for view, new, old, weight in zip(data.views, matrices, fitted, view_weights, strict=True):
         if not view.observed.any():
             continue
         links = _given_links(view) if old is None else _near_links(new, old, n_neighbors, device)
-        counts = (links @ members).toarray()
-        votes += weight * counts * inverse(counts.sum(axis=1, keepdims=True))
+        votes += weight * vote_shares(links, labels)
     if (unlinked := ~votes.any(axis=1)).any():
         warn(
             f"{unlinked.sum():,} sample(s) have no link to a fitted sample "
@@ -63,7 +61,4 @@ def _near_links(
     rows, columns = np.flatnonzero(new.observed), np.flatnonzero(old.observed)
     points = old if old.observed.all() else old[columns]
     indices = nearest_neighbors(points, n_neighbors, queries=new[rows], device=device).indices
-    k = indices.shape[1]
-    places = (np.repeat(rows, k), columns[indices].ravel())
-    weights = np.tile(1 / np.sqrt(np.arange(1, k + 1)), len(rows))
-    return sparse.csr_array((weights, places), (new.shape[0], old.shape[0]))
+    return query_links(indices, rows, columns, (new.shape[0], old.shape[0]))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from viewfuse.core.graphs import inverse
+from viewfuse.core.effects import feature_effects
 from viewfuse.errors import InputError
 from viewfuse.report.fitted import fitted_views
 from viewfuse.report.sample import Sample
@@ -59,7 +59,9 @@ def marker_tables(sample: Sample) -> dict[str, pd.DataFrame]:
         name = model.view_names_[v]
         if name not in sample.scaled:
             continue
-        effects, errors = _effects(sample, name)
+        effects, errors = feature_effects(
+            sample.scaled[name][0], sample.labels, model.labels_.max() + 1
+        )
         clear = np.nan_to_num(effects) * (np.abs(effects) > _MIN_ERRORS * errors)
         strength = marking_strength(clear)
         best = np.argsort(-strength, axis=1)[:, :_PER_CLUSTER]
@@ -86,18 +88,3 @@ def marker_tables(sample: Sample) -> dict[str, pd.DataFrame]:
 def marking_strength(effects: np.ndarray) -> np.ndarray:
     """What a cluster has describes it somewhat better than what it lacks."""
     return np.maximum(effects, -0.7 * effects)
-
-
-def _effects(sample: Sample, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Clusters by features, as in AutoCluster's `markers_`, and each cluster's standard error."""
-    matrix = sample.scaled[name][0]
-    clusters = np.arange(sample.model.labels_.max() + 1)
-    members = (sample.labels[:, None] == clusters) & matrix.observed[:, None]
-    inside = members.sum(axis=0, dtype=float)[:, None]
-    total, sums = inside.sum(), matrix.tdot(members.astype(matrix.dtype)).astype(float)
-    mean = sums.sum(axis=0) / total
-    squares = matrix.squared_column_norms() / total
-    variance = (squares - mean**2) * (squares - mean**2 > 1e-6 * squares)
-    factor = np.where((inside > 0) & (inside < total), total * inverse(total - inside), np.nan)
-    effects = (sums * inverse(inside) - mean) * factor * inverse(np.sqrt(variance))
-    return effects, np.sqrt(factor * inverse(inside))
