@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.neighbors import kneighbors_graph
 from support import planted
 
 import viewfuse as vf
@@ -134,13 +135,52 @@ def test_few_samples_still_give_the_clusters_asked_for(fit, n_samples):
     assert accuracy(truth, fit(views, 3).labels_) == 1
 
 
-@pytest.mark.parametrize("method", ["AutoCluster", "SDSNE"])
+@pytest.mark.parametrize("method", ["AutoCluster", "MAGIC", "SDSNE"])
 def test_more_separate_groups_than_clusters_are_joined_and_never_split(method):
     views, truth = planted(600, 8, separation=20)
     with pytest.warns(vf.DataWarning, match="8"):
         labels = getattr(vf, method)(5, random_state=0).fit_predict(views)
     assert len(set(labels)) == 5
     assert all(len(set(labels[truth == group])) == 1 for group in range(8))
+
+
+def test_views_without_a_sample_in_common_are_named(fit, base):
+    views, _ = base
+    views[0][300:], views[1][300:], views[2][:300] = np.nan, np.nan, np.nan
+    with pytest.warns(vf.DataWarning, match="No sample has both one of view1, view2 and .* view3"):
+        fit(views)
+
+
+def test_samples_without_links_are_counted(fit):
+    views, truth = planted(150, 3, separation=2)
+    links = kneighbors_graph(views[0][10:], 8)
+    graph = sparse.block_diag([sparse.csr_array((10, 10)), links + links.T], format="csr")
+    with pytest.warns(vf.DataWarning, match=r"10 sample\(s\) have no link"):
+        model = fit([graph], 3)
+    assert accuracy(truth[10:], model.labels_[10:]) == 1
+    assert not getattr(model, "confidence_", np.zeros(10))[:10].any()
+
+
+def test_graph_of_cliques_gives_the_cliques(fit):
+    truth = np.arange(160) % 8
+    assert accuracy(truth, fit([1.0 * (truth[:, None] == truth)], 8).labels_) == 1
+
+
+@pytest.mark.parametrize(("n_distinct", "n_copies"), [(2, 1), (2, 40), (4, 1), (5, 1)])
+def test_as_many_clusters_as_distinct_samples_gives_each_its_own(fit, n_distinct, n_copies):
+    truth = np.arange(n_distinct * n_copies) % n_distinct
+    views = [view[truth] for view in planted(n_distinct, 2, (6, 9), separation=3)[0]]
+    assert accuracy(truth, fit(views, n_distinct).labels_) == 1
+
+
+def test_refit_that_fails_leaves_the_earlier_fit(fit):
+    (first, second), _ = planted(120, 3, (6, 6), separation=2)
+    model = fit({"a": first, "b": second}, 3)
+    expected = model.predict({"a": first, "b": second})
+    blank = np.full((1, 6), np.nan)
+    with pytest.raises(vf.InputError, match="no data in any"):
+        model.fit({"b": np.vstack([second, blank]), "a": np.vstack([first, blank])})
+    np.testing.assert_array_equal(model.predict({"a": first, "b": second}), expected)
 
 
 def test_graph_with_negative_weights_is_refused(fit, base):

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.datasets import make_circles
+from sklearn.datasets import make_blobs, make_circles
 from support import planted, real_data
 
 import viewfuse as vf
@@ -188,3 +188,31 @@ def test_part_of_many_samples_is_fitted_and_the_rest_assigned(rng):
     order = rng.permutation(3000)
     shuffled = auto([view[order] for view in views], max_samples=400)
     assert ari(model.labels_[order], shuffled.labels_) == 1
+
+
+def test_few_yes_no_answers_are_clustered_by_how_often_they_recur(rng):
+    truth = rng.integers(3, size=3000)
+    chance = np.where(np.arange(9) % 3 == truth[:, None], 0.9, 0.1)
+    answers = rng.random(chance.shape) < chance
+    with pytest.warns(vf.DataWarning, match="come from k-means"):
+        model = auto([answers[:, :4], answers[:, 4:]], 3)
+    assert accuracy(truth, model.labels_) > 0.96
+    np.testing.assert_array_equal(model.predict([answers[:, :4], answers[:, 4:]]), model.labels_)
+
+
+def test_too_few_distinct_samples_are_not_said_to_have_no_structure():
+    views = [np.tile(view, (50, 1)) for view in planted(3, 3)[0]]
+    with pytest.warns(vf.DataWarning, match="3 distinct samples are too few"):
+        assert auto(views, "auto").n_clusters_ == 1
+
+
+@pytest.mark.parametrize("centers", [[[0], [9], [18]], [[0, 0], [10, 0], [0, 10]]])
+def test_blobs_in_few_columns_are_counted(centers):
+    points, truth = make_blobs(300, centers=centers, random_state=0)
+    assert accuracy(truth, auto(points, "auto", max_clusters=15).labels_) == 1
+
+
+@pytest.mark.parametrize(("n_samples", "separation"), [(30, 3), (60, 20)])
+def test_two_far_groups_of_few_samples_are_structure(n_samples, separation):
+    views, truth = planted(n_samples, 2, (6, 9), separation)
+    assert accuracy(truth, auto(views, "auto").labels_) == 1

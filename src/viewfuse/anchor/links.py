@@ -12,6 +12,7 @@ from viewfuse.core.components import principal_components
 from viewfuse.core.graphs import inverse, smooth
 from viewfuse.core.kmeans import unit_rows
 from viewfuse.core.scaled import ScaledMatrix
+from viewfuse.errors import warn
 
 _MIN_COMPONENTS = 30
 # `follow_links` takes the third step.
@@ -47,6 +48,17 @@ def follow_links(view: ScaledMatrix, targets: np.ndarray | None) -> ScaledMatrix
         return view
     features = unit_rows(view.data @ targets).astype(view.dtype, copy=False)
     return ScaledMatrix.plain(features, view.observed & features.any(axis=1))
+
+
+def warn_of_unlinked(views: Sequence[ScaledMatrix], targets: Sequence[np.ndarray | None]) -> None:
+    """Warn of the samples that `follow_links` has left without any view."""
+    if all(target is None for target in targets):
+        return
+    if count := int(np.sum(~np.any([view.observed for view in views], axis=0))):
+        warn(
+            f"{count:,} sample(s) have no link and no other data, so their cluster is a guess. "
+            "Remove them, or add a view that describes them."
+        )
 
 
 def _targets(graph: Any, features: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from viewfuse.anchor.adapt import fit_adapter
 from viewfuse.anchor.checkpoint import Checkpoint, check_checkpoint
 from viewfuse.anchor.labeling import cluster_rows, embed, precise_gram, strongest
-from viewfuse.anchor.links import follow_links, link_targets
+from viewfuse.anchor.links import follow_links, link_targets, warn_of_unlinked
 from viewfuse.anchor.start import Start, graph_start, identity_start
 from viewfuse.anchor.sweep import (
     Encoder,
@@ -30,6 +30,7 @@ from viewfuse.core.procrustes import polar
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.core.simplex import project_simplex
 from viewfuse.core.weights import inverse_residual_weights
+from viewfuse.errors import warn
 from viewfuse.progress import stage
 from viewfuse.views import Views
 from viewfuse.views.convert import Widths
@@ -278,10 +279,16 @@ class MAGIC(MultiViewClusterer):
         ]
         self._link_targets = link_targets(views, graphs, n_anchors, seed)
         views = list(map(follow_links, views, self._link_targets))
+        warn_of_unlinked(views, self._link_targets)
         if self.init == "graph":
             start = graph_start(views, n_anchors, weights, rng)
         else:
             start = identity_start(len(views), n_anchors)
+        if start.n_pieces > n_anchors > 1:
+            warn(
+                f"The samples fall into {start.n_pieces:,} separate groups, but {n_anchors} "
+                f"clusters were asked for. Ask for {start.n_pieces:,} clusters to see them all."
+            )
         self._adapters = []
         if self.adapt_views:
             adapted = [fit_adapter(view, start, seed) for view in views]
@@ -328,6 +335,7 @@ class MAGIC(MultiViewClusterer):
     def predict_memberships(self, X: Any) -> np.ndarray:
         """The memberships of new samples, which may lack views."""
         views = list(map(follow_links, self._scale_new(self._new_views(X)), self._link_targets))
+        warn_of_unlinked(views, self._link_targets)
         if self._adapters:
             views = [a.transform(view) for a, view in zip(self._adapters, views, strict=True)]
         return encode(split_samples(views, len(self.anchors_), self.device), self._encoder())

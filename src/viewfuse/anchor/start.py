@@ -24,11 +24,15 @@ _MAX_NEIGHBORS = 30
 
 
 class Start(NamedTuple):
-    """Some rows, their one-hot codes, and each view's support from the others, at most 1."""
+    """Some rows, their one-hot codes, and each view's support from the others, at most 1.
+
+    `n_pieces` counts the unconnected parts of the rows' neighbour graph, if there was one.
+    """
 
     rows: np.ndarray
     codes: np.ndarray
     support: np.ndarray
+    n_pieces: int = 1
 
     def cross(self, view: ScaledMatrix) -> np.ndarray:
         """ZᵀX, where the codes Z of all other rows are zero."""
@@ -64,9 +68,10 @@ def graph_start(
     if weights is None:
         weights = support = view_support(views, n_anchors, k, rng)
     graph = neighbor_graph(joint_neighbors(views, weights**2, k))
-    spectrum = spectral_embedding(graph, n_anchors, rng=rng, pieces=connected_components(graph)[1])
+    n_pieces, pieces = connected_components(graph)
+    spectrum = spectral_embedding(graph, n_anchors, rng=rng, pieces=pieces)
     groups = kmeans(unit_rows(spectrum.vectors), n_anchors, rng=rng).labels
-    return Start(rows, np.eye(n_anchors)[groups], support)
+    return Start(rows, np.eye(n_anchors)[groups], support, n_pieces)
 
 
 def distinct_subset(

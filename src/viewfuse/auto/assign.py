@@ -76,7 +76,7 @@ def make_reference(
     found: Clustering, labels: np.ndarray, with_anchors: bool, *, thin: bool
 ) -> Reference:
     """What is kept of a clustering, under the given numbering of its clusters."""
-    sure = confidence(vote_shares(found.fused.local, labels), labels)
+    sure = confidence(vote_shares(found.fused.local, labels), labels) * found.views.informed
     return Reference(
         found.views.spaces,
         found.views.weights,

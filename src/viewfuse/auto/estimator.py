@@ -4,14 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from viewfuse.auto import evidence, pipeline
+from viewfuse.auto import caveats, evidence, pipeline
 from viewfuse.auto.assign import Placement, linked_space, make_reference
 from viewfuse.auto.fusion import Sizes
 from viewfuse.auto.sample import (
-    Sample,
     draw_sample,
+    find_twins,
     place_stored,
     placement_blocks,
     row_identities,
@@ -24,7 +23,7 @@ from viewfuse.blocks.stored import sum_rows
 from viewfuse.core.device import check_device
 from viewfuse.core.kmeans import number_by_size
 from viewfuse.core.search import MODES, NeighborSearch
-from viewfuse.errors import InputError, warn
+from viewfuse.errors import InputError
 from viewfuse.progress import stage
 from viewfuse.views import View, Views
 from viewfuse.views.convert import Widths
@@ -196,6 +195,7 @@ class AutoCluster(MultiViewClusterer):
             self.refine,
             self._search(),
             int(rng.integers(2**31 - 1)),
+            sample.counts,
         )
 
         matrices = self._scale(sample.data)
@@ -235,7 +235,9 @@ class AutoCluster(MultiViewClusterer):
             "diffusion_time": found.cut.times,
             "max_samples": len(sample.rows) if sample.is_part else len(data),
         }
-        self._warn(data, sample, found)
+        caveats.warn_of_fit(data, hashes, sample, found, chose_count=self.n_clusters == "auto")
+        if sample.is_part and self.max_samples == "auto":
+            caveats.warn_of_part(len(sample.rows), len(data))
         return found.views.weights
 
     def _ranks(self, data: Views, n_clusters: int) -> list[int]:
@@ -248,31 +250,6 @@ class AutoCluster(MultiViewClusterer):
             for view, v in zip(data.views, self._in_use, strict=True)
         ]
 
-    def _warn(self, data: Views, sample: Sample, found: pipeline.Clustering) -> None:
-        n_clusters = found.cut.labels.max() + 1
-        if self.n_clusters == "auto" and n_clusters == 1:
-            warn(
-                "There is no structure: the samples fall apart no more readily than a single cloud "
-                "would, so all are in one cluster. To split them anyway, give a number of clusters."
-            )
-        elif found.n_pieces > n_clusters:
-            warn(
-                f"The samples fall into {found.n_pieces} groups that have nothing to do with each "
-                f"other, but {n_clusters} clusters were asked for. The nearest groups were joined, "
-                f"and none was split. Ask for {found.n_pieces} clusters to see them all."
-            )
-        for view, weight in zip(data.views, found.views.weights, strict=True):
-            if weight == 0:
-                warn(
-                    f"{view.title} gets weight 0: it agrees with the other views no more than "
-                    "noise would. Set view_weights to make it count."
-                )
-        if sample.is_part and self.max_samples == "auto":
-            warn(
-                f"The clusters were found in {len(sample.rows):,} of the {len(data):,} samples, "
-                "and the rest were assigned to them. Raise max_samples to find very rare groups."
-            )
-
     def _place(
         self, data: Views, search: NeighborSearch, hashes: np.ndarray | None = None
     ) -> Placement:
@@ -281,10 +258,10 @@ class AutoCluster(MultiViewClusterer):
             placed = place_stored(
                 lambda part: self._place(part, search, row_identities(part)), data
             )
-            _warn_of_lost(sum_rows(lambda part: np.sum(~part.any(axis=1)), placed.embedding))
+            caveats.warn_of_lost(sum_rows(lambda part: np.sum(~part.any(axis=1)), placed.embedding))
             return placed
         fitting, reference = hashes is not None, self._reference
-        twins = pd.Index(self._hashes).get_indexer(hashes if fitting else row_identities(data))
+        twins = find_twins(self._hashes, row_identities(data) if hashes is None else hashes)
         placed = Placement(*(part[twins] for part in reference.fitted))
         new = np.flatnonzero(twins < 0)
         blocks = placement_blocks(data, new)
@@ -295,7 +272,7 @@ class AutoCluster(MultiViewClusterer):
                 for whole, part in zip(placed, reference.place(spaces, search), strict=True):
                     whole[rows] = part
                 advance()
-        _warn_of_lost(int(np.sum(~np.asarray(placed.embedding.any(axis=1))[new])))
+        caveats.warn_of_lost(int(np.sum(~np.asarray(placed.embedding.any(axis=1))[new])))
         return placed
 
     def _space(self, view: View, v: int, quiet: bool) -> Space:
@@ -305,14 +282,6 @@ class AutoCluster(MultiViewClusterer):
         if projection is None:
             return linked_space(links_of(view), self._reference.spaces[v])
         return projection.apply(self._scalers[v].transform(view, quiet=quiet))
-
-
-def _warn_of_lost(count: int) -> None:
-    if count:
-        warn(
-            f"{count:,} sample(s) have data only in views of weight 0, or no link to a fitted "
-            "sample. They are put in the largest cluster, with confidence 0."
-        )
 
 
 def _local_and_broad(name: str, value: Any) -> list[Any] | None:

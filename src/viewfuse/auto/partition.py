@@ -20,6 +20,8 @@ _REPEAT_BUDGET = 100_000
 _CLOSEST = 4
 # A piece below this share of an average cluster may be a mere clump of near copies.
 _SIZEABLE = 0.25
+# Counts are scaled down to about this total, which keeps their proportions.
+_MOST_COPIES = 100_000
 
 
 class Cut(NamedTuple):
@@ -112,6 +114,15 @@ def clean_pieces(neighbors: np.ndarray, n_clusters: int) -> np.ndarray | None:
             sizeable = np.bincount(pieces).min() >= _SIZEABLE * len(pieces) / n_clusters
             return pieces if count == n_clusters and sizeable else None
     return None
+
+
+def cut_by_counts(
+    points: np.ndarray, counts: np.ndarray, n_clusters: int, rng: np.random.Generator
+) -> np.ndarray:
+    """k-means in which each point weighs as much as it has copies."""
+    repeats = np.ceil(counts * min(_MOST_COPIES / counts.sum(), 1)).astype(int)
+    labels = kmeans(np.repeat(points, repeats, axis=0), n_clusters, rng=rng).labels
+    return labels[np.cumsum(repeats) - 1]
 
 
 def join_pieces(pieces: np.ndarray, points: np.ndarray, n_clusters: int) -> np.ndarray:

@@ -24,12 +24,13 @@ from viewfuse.auto.fusion import (
 from viewfuse.auto.partition import (
     Cut,
     clean_pieces,
+    cut_by_counts,
     cut_graphs,
     cut_once,
     graph_spectrum,
     join_pieces,
 )
-from viewfuse.auto.spaces import ReducedView, Space, make_space, side_by_side
+from viewfuse.auto.spaces import ReducedView, Space, is_narrow, make_space, side_by_side
 from viewfuse.auto.weights import (
     corroboration,
     favor_best_graph,
@@ -50,7 +51,10 @@ _LAST_RESORT = 1e-3
 
 @dataclass(frozen=True)
 class Settings:
-    """The estimator's parameters that the stages need. None means choose from the data."""
+    """The estimator's parameters that the stages need. None means choose from the data.
+
+    With `counts` of each sample's copies, the groups lie in those and not in the neighbour graphs.
+    """
 
     max_clusters: int
     weights: np.ndarray | None
@@ -59,6 +63,7 @@ class Settings:
     refine: bool
     search: NeighborSearch
     seed: int
+    counts: np.ndarray | None = None
 
 
 class Weighed(NamedTuple):
@@ -69,6 +74,11 @@ class Weighed(NamedTuple):
     weights: np.ndarray
     agreement: np.ndarray
     corroborated: bool
+
+    @property
+    def informed(self) -> np.ndarray:
+        """False for the samples that have nothing but graphs, and no link in those."""
+        return np.any([space.observed for space in self.spaces], axis=0)
 
 
 class Clustering(NamedTuple):
@@ -89,11 +99,16 @@ def choose_count(
     provisional = min(PROVISIONAL_CLUSTERS, max(n_samples // 10, 1) + 1)
     sizes = settings.sizes or neighborhood_sizes(n_samples, provisional)
     weighed = weigh_views(views, provisional, sizes, settings)
-    graph = fuse(weighed.spaces, weighed.graphs, weighed.weights, sizes, settings.search).local
+    fused = fuse(weighed.spaces, weighed.graphs, weighed.weights, sizes, settings.search)
     most = max(min(settings.max_clusters, n_samples // 4), 2)
-    candidates = rank_candidates(graph, most, np.random.default_rng(settings.seed))
+    rng = np.random.default_rng(settings.seed)
+    candidates = rank_candidates(fused.local, most, rng, narrow=is_narrow(views))
     excess = structure.excess_structure(_joined_scores(views, weighed), settings.seed)
-    found = len(candidates) > 0 and structure.has_groups(excess, weighed.corroborated)
+    tables = all(view.links is None for view in views)
+    found = len(candidates) > 0 and (
+        structure.has_groups(excess, weighed.corroborated)
+        or (tables and structure.falls_apart(fused.neighbors, fused.joined.shape[1]))
+    )
     return int(candidates.n_clusters[0]) if found else 1, candidates, excess
 
 
@@ -106,7 +121,9 @@ def cluster(views: Sequence[ReducedView], n_clusters: int, settings: Settings) -
     with stage("Cutting the graph"):
         cut = cut_graphs(fused, n_clusters, settings.diffusion_times, rng)
         n_pieces, pieces = connected_components(fused.local, directed=False)
-        if n_pieces > n_clusters:
+        if settings.counts is not None:
+            labels, n_pieces = cut_by_counts(fused.joined, settings.counts, n_clusters, rng), 1
+        elif n_pieces > n_clusters:
             labels = join_pieces(pieces, fused.joined, n_clusters)
         elif (clean := clean_pieces(fused.neighbors, n_clusters)) is not None:
             labels = clean
@@ -132,7 +149,7 @@ def weigh_views(
     ]
     agreement = measure_agreement(spaces, graphs)
     corroborated = bool(corroboration(agreement.z).max() == 1)
-    learn = settings.weights is None and len(views) > 1
+    learn = settings.weights is None and settings.counts is None and len(views) > 1
     weights = np.ones(len(views)) if settings.weights is None else settings.weights.copy()
     if learn:
         weights = corroboration(agreement.z)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from viewfuse.auto.assign import Placement
-from viewfuse.auto.spaces import is_network
+from viewfuse.auto.spaces import is_network, links_of
 from viewfuse.base.screening import induced_graph
 from viewfuse.base.streaming import map_views
 from viewfuse.blocks import row_blocks
@@ -23,14 +23,20 @@ _SAMPLES = 10_000
 _SAMPLES_PER_CLUSTER = 200
 # Samples outside the fit are handled in blocks of at most this many rows, and about so many cells.
 _BLOCK_ROWS, _BLOCK_CELLS = 20_000, 1 << 24
+# Copies are the rule once this share of the distinct rows recur, judged on at least so many rows.
+_RECURRING, _FEWEST_PATTERNS = 0.25, 7
 
 
 class Sample(NamedTuple):
-    """The fitted samples, their rows, and whether any sample that is no copy was left out."""
+    """The fitted samples, their rows, and whether any sample that is no copy was left out.
+
+    `counts` says how often each occurs, if that is where the groups lie, and is otherwise None.
+    """
 
     data: Views
     rows: np.ndarray
     is_part: bool
+    counts: np.ndarray | None
 
 
 def row_identities(data: Views) -> np.ndarray:
@@ -54,7 +60,10 @@ def draw_sample(
     Copies would be each other's only neighbours. Hashes are as good as random numbers, and do not
     depend on the order of the rows.
     """
-    rows = np.unique(hashes, return_index=True)[1]
+    _, rows, counts = np.unique(hashes, return_index=True, return_counts=True)
+    if all(is_network(view) and links_of(view).diagonal().any() for view in data.views):
+        # Nodes that link to themselves and have equal rows are a clique: one alone has no links.
+        rows, counts = np.argsort(hashes, kind="stable"), np.ones(len(hashes), dtype=int)
     if max_samples == "auto":
         size = max(_SAMPLES, _SAMPLES_PER_CLUSTER * (n_clusters or 1))
         # Leaving out less than half saves little, and a network falls apart when thinned.
@@ -70,7 +79,26 @@ def draw_sample(
         induced_graph(view, part.sample_ids) if view.kind == "graph" else view
         for view in part.views
     )
-    return Sample(part, rows[chosen], not chosen.all())
+    telling = _counts_matter(counts) and not any(view.kind == "graph" for view in data.views)
+    return Sample(part, rows[chosen], not chosen.all(), counts[chosen] if telling else None)
+
+
+def _counts_matter(counts: np.ndarray) -> bool:
+    """Whether many rows recur, some far more often than others, as with a few yes/no answers.
+
+    Nearly every possible row then occurs, so the distinct rows alone show no groups.
+    """
+    # One row with very many copies is more likely a placeholder.
+    rest = np.sort(counts)[:-1].astype(np.float64)
+    if len(rest) < _FEWEST_PATTERNS or np.mean(rest > 1) < _RECURRING:
+        return False
+    return bool(rest.std() > rest.mean())
+
+
+def find_twins(fitted: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    """Each hash's first place among the `fitted` ones, which are sorted, or -1."""
+    places = np.minimum(np.searchsorted(fitted, hashes), len(fitted) - 1)
+    return np.where(fitted[places] == hashes, places, -1)
 
 
 def placement_blocks(data: Views, rows: np.ndarray) -> list[np.ndarray]:

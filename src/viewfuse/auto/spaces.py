@@ -123,6 +123,11 @@ def side_by_side(spaces: Sequence[Space], weights: np.ndarray) -> np.ndarray:
     )
 
 
+def is_narrow(views: Sequence[ReducedView]) -> bool:
+    """Whether the views have only a few columns between them."""
+    return sum(view.scores.shape[1] for view in views) < _NARROW
+
+
 def is_network(view: View) -> bool:
     """Whether a view lists links. A graph that relates most pairs is a kernel, read as features."""
     if view.kind != "graph":

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 from sklearn.metrics.cluster import contingency_matrix
 
 from viewfuse.auto.fusion import space_graph
 from viewfuse.auto.partition import graph_spectrum
 from viewfuse.auto.spaces import make_space
+from viewfuse.core.graphs import neighbor_graph
 from viewfuse.core.search import NeighborSearch
 
 # Groups that a thousand samples do not show are too faint to report.
@@ -21,6 +23,8 @@ _LEAK_FLOOR = 0.02
 _THRESHOLD = 1.15
 # Up to this ratio there is no trace of groups.
 _SINGLE = 1.05
+# With fewer neighbours than this, or in one column, the graph of a single cloud can fall apart by chance.
+_FEWEST_NEIGHBORS = 5
 
 
 def excess_structure(scores: np.ndarray, seed: int) -> float:
@@ -54,6 +58,15 @@ def excess_structure(scores: np.ndarray, seed: int) -> float:
 def has_groups(excess: float, corroborated: bool) -> bool:
     """Where views agree with each other the data is not noise, and a trace of groups is enough."""
     return excess > (_SINGLE if corroborated else _THRESHOLD)
+
+
+def falls_apart(neighbors: np.ndarray, n_columns: int) -> bool:
+    """Whether some samples have no link to the rest, which is proof of groups in itself.
+
+    Two far groups stretch the cloud that they are compared with into a line, which is cheap to cut.
+    """
+    enough = neighbors.shape[1] >= _FEWEST_NEIGHBORS and n_columns > 1
+    return enough and connected_components(neighbor_graph(neighbors), directed=False)[0] > 1
 
 
 def structured_views(scores: Sequence[np.ndarray], seed: int) -> np.ndarray:

@@ -74,8 +74,18 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
             The widths of the views when `X` is one wide matrix, if not given to the constructor.
         """
         self._check_settings()
+        before = dict(vars(self))
+        try:
+            self._fit_views(as_views(X, self.views if views is None else views).with_labels(None))
+        except BaseException:
+            # Half of a new fit on top of an old one would predict wrongly without a word.
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+        return self
+
+    def _fit_views(self, data: Views) -> None:
         rng = make_rng(self.random_state)
-        data = as_views(X, self.views if views is None else views).with_labels(None)
         self._check_n_clusters(len(data))
         if data.is_stored:
             data = prepare_stored(data, type(self).__name__, streams=self._streams)
@@ -87,6 +97,7 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
         self._schemas = [ViewSchema.of(view) for view in data.views]
         self._in_use = self._arrange(data, _views_in_use(data, weights))
         used = self._screen(data)
+        screening.warn_of_unrelated_views(used)
         if weights is not None:
             weights = weights[self._in_use] / weights[self._in_use].sum()
 
@@ -103,7 +114,6 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
                 f"Only {self.n_clusters_} of the {self.n_clusters} clusters could be told apart. "
                 "The data may hold fewer distinct samples than that; ask for fewer clusters."
             )
-        return self
 
     def _arrange(self, data: Views, in_use: list[int]) -> list[int]:
         """The order in which `_fit` gets the views."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from viewfuse.blocks import row_blocks
 from viewfuse.blocks.stored import Stored, gather_rows, map_rows, sum_rows
@@ -54,6 +55,23 @@ def require_some_view(data: Views) -> None:
         raise InputError(
             f"{empty.sum():,} sample(s) have no data in any of the views in use "
             f"({', '.join(data.names)}): {examples(data.sample_ids[empty])}. Remove them."
+        )
+
+
+def warn_of_unrelated_views(data: Views) -> None:
+    """Warn if no chain of shared samples leads from one view to another."""
+    observed = data.observed
+    if observed.all(axis=1).any():
+        return
+    n_sets, sets = connected_components(observed.T @ observed, directed=False)
+    if n_sets > 1:
+        order = np.argsort(data.names)
+        names, own = np.array(data.names)[order], sets[order] == sets[order[0]]
+        first, rest = (", ".join(names[part]) for part in (own, ~own))
+        warn(
+            f"No sample has both one of {first} and one of {rest}, so the two sets of samples "
+            "cannot be compared, and the clusters may just follow who has which view. Cluster "
+            "each set on its own, or add samples that were measured both ways."
         )
 
 

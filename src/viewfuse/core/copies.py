@@ -48,7 +48,7 @@ def sample_hashes(views: Iterable[tuple[Any, np.ndarray]]) -> np.ndarray:
 
 
 def _cell_hashes(cells: np.ndarray) -> np.ndarray:
-    # Adding zero turns −0 into 0, whose hash is 0, as that of a sparse matrix's absent cell must be.
+    # Adding zero turns −0 into 0, which hashes to 0, as a sparse matrix's absent cell must.
     bits = (cells.astype(np.float64) + 0.0).view(np.uint64)
     bits ^= bits >> np.uint64(32)
     bits *= np.uint64(0x9E3779B97F4A7C15)

@@ -232,7 +232,8 @@ class SDSNE(MultiViewClusterer):
                 embedding = points = built.place_pieces(n_clusters, rng)
             else:
                 embedding, points = self._embed(affinity, n_clusters, pieces, rng)
-            labels = best_labels(points, n_clusters, rng=rng)
+            alone = n_clusters == model.n_samples
+            labels = np.arange(n_clusters) if alone else best_labels(points, n_clusters, rng=rng)
         self.labels_, self.embedding_ = built.spread(labels, embedding)
         return weights
 
