@@ -23,7 +23,7 @@ _LEAK_FLOOR = 0.02
 _THRESHOLD = 1.15
 # Up to this ratio there is no trace of groups.
 _SINGLE = 1.05
-# With fewer neighbours than this, or in one column, the graph of a single cloud can fall apart by chance.
+# With fewer neighbours than this, or in one column, a single cloud can fall apart by chance.
 _FEWEST_NEIGHBORS = 5
 
 
