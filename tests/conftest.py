@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from hypothesis import settings
-
 from support import planted
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)

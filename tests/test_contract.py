@@ -11,9 +11,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
+from support import planted
 
 import viewfuse as vf
-from support import planted
 from viewfuse.methods import METHODS
 from viewfuse.metrics import accuracy, ari
 
