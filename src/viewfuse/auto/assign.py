@@ -44,7 +44,7 @@ class Reference:
 
     def place(self, spaces: Sequence[Space], search: NeighborSearch) -> Placement:
         """Let the neighbours in each view and in the joined views vote, and the anchors decide."""
-        used = np.flatnonzero(self.weights)
+        used = np.flatnonzero(self.weights).tolist()
         per_view = _row_shares(
             sum(self.weights[v] * self._links(spaces[v], self.spaces[v], search) for v in used)
         )

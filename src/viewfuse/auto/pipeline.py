@@ -159,7 +159,7 @@ def weigh_views(
     is_graph = np.array([view.links is not None for view in views])
     features = weights * ~is_graph
     relevance = graph_relevance(agreement, features) * is_graph
-    for g in np.flatnonzero(is_graph):
+    for g in np.flatnonzero(is_graph).tolist():
         if relevance[g] > 0:
             joined = side_by_side([view.space for view in views], features)
             spaces[g] = make_space(smooth(joined, views[g].links), spaces[g].observed)

@@ -79,8 +79,8 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
             self._fit_views(as_views(X, self.views if views is None else views).with_labels(None))
         except BaseException:
             # Half of a new fit on top of an old one would predict wrongly without a word.
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
         return self
 

@@ -106,7 +106,7 @@ class ScaledMatrix:
         """Sums of squares of the scaled columns."""
         if not self.is_sparse:
             blocks = (self[rows].toarray() for rows in row_blocks(*self.shape))
-            return np.sum([np.einsum("ij,ij->j", b, b) for b in blocks], axis=0, dtype=np.float64)
+            return np.array([np.einsum("ij,ij->j", b, b) for b in blocks], np.float64).sum(axis=0)
         weights, center = self.row_scale.astype(np.float64) ** 2, self.center.astype(np.float64)
         squares = weights @ self.data.power(2) - 2 * center * (weights @ self.data)
         return (squares + weights.sum() * center**2) * self.column_scale**2

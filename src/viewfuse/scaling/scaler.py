@@ -62,7 +62,7 @@ class Scaler:
         if not sparse.issparse(values) and offset > _MAX_OFFSET**2 * norms.mean():
             values, center = values - center, np.zeros_like(center)
         if steps.rows == "soft":
-            row_scale = soft_row_scale(norms, np.count_nonzero(scale))
+            row_scale = soft_row_scale(norms, int(np.count_nonzero(scale)))
         else:
             row_scale = inverse(np.sqrt(norms)) if steps.rows == "unit" else np.ones_like(norms)
         row_scale *= observed
