@@ -70,6 +70,8 @@ def test_every_read_option_is_a_flag():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_cluster_writes_labels_by_id_and_a_model_that_agrees(viewfuse, files, method):
+    if method == "o2mac":
+        pytest.importorskip("torch")
     printed = viewfuse(f"cluster rna.csv protein.csv -k 3 --method {method} -o out")
     assert "3 clusters in 120 samples" in printed.out
     assert Path("out/labels.csv").read_text().startswith("sample,cluster")

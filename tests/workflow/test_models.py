@@ -35,9 +35,15 @@ def frames(rows):
 FITTED, NEW = frames(slice(140)), frames(slice(140, None))
 
 
+def unfitted(name):
+    if name == "o2mac":
+        pytest.importorskip("torch")
+    return METHODS[name].load()(3, random_state=0)
+
+
 @cache
 def fitted(name):
-    return METHODS[name].load()(3, random_state=0).fit(FITTED[0])
+    return unfitted(name).fit(FITTED[0])
 
 
 @pytest.fixture
@@ -116,7 +122,7 @@ def test_sparse_graph_and_incomplete_views_are_saved_too(name, tmp_path):
     if METHODS[name].load()._takes_missing_views:
         dense[:5] = np.nan
     views = [dense.astype(np.float32), sparse.csr_array(np.maximum(other - 2, 0)), links]
-    model = METHODS[name].load()(3, random_state=0).fit(views)
+    model = unfitted(name).fit(views)
     vf.save(model, tmp_path / "model.vf")
     assert_same(vf.load(tmp_path / "model.vf"), model)
 
@@ -127,7 +133,7 @@ def test_new_process_predicts_the_same_with_columns_reordered_and_a_view_absent(
     able = {
         name: "ca" if fitted(name)._takes_missing_views else "cab"
         for name in METHODS
-        if hasattr(fitted(name), "predict")
+        if hasattr(METHODS[name].load(), "predict")
     }
     for name in able:
         vf.save(fitted(name), tmp_path / f"{name}.vf")
