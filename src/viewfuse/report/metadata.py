@@ -152,7 +152,7 @@ def _comparable(column: pd.Series) -> pd.Series:
     """A few dates as text and many as years with a fraction; objects such as lists as text."""
     if column.dtype.kind == "M":
         if column.nunique() > _MAX_SHOWN_VALUES:
-            return column.dt.year + (column.dt.dayofyear - 0.5) / 366
+            return column.dt.year + (column.dt.day_of_year - 0.5) / 366
     elif column.dtype != object or infer_dtype(column) != "mixed":
         return column
     return column.astype(str).where(column.notna())
