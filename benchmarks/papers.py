@@ -103,7 +103,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if left:
         print(f"{left} of {len(cells)} fits are still to do.", file=sys.stderr)
     if not left or args.max_seconds == 0:
-        show(Results(cells, store), store, publish=args.publish)
+        show(Results(cells, store, full=args.full), store, publish=args.publish)
     return UNFINISHED if left else 0
 
 

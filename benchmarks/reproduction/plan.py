@@ -24,14 +24,15 @@ PAPER_SETS = list(dict.fromkeys(MAGIC_SETS + SDSNE_SETS))
 SETS = [*PAPER_SETS, "Cora-4view"]
 
 CONVERGENCE_SET, CONVERGENCE_STEPS = "Wiki_fea", range(1, 21)
-# These form n × n arrays, so they run last and with one seed.
+# These form n × n arrays, so they run last, and their defaults with one seed.
 QUADRATIC = ("CGD", "SMSC", "O2MAC", "SNF")
 _N_SEEDS = 3
-# BMVC has no restarts, and its reference figures are means over seeds.
-_PROTOCOL_SEEDS = {"BMVC": 5}
+# These have no restarts, and their reference figures are means over so many seeds.
+_PROTOCOL_SEEDS = {"BMVC": 5, "O2MAC": 3}
 # Without --full, these grids are cut down to the points that have these values.
 SHORTCUTS: dict[tuple[str, str], dict[str, Any]] = {
     ("RCAGL", "100Leaves"): {"n_anchors": 100, "penalty": 1e6},
+    ("O2MAC", "Scene-15"): {"seed": 0},
 }
 
 
@@ -72,8 +73,8 @@ def _cells(dataset: str, k: int, full: bool) -> Iterator[Cell]:
             continue
         method, kept = protocol.method or row, {} if full else SHORTCUTS.get((row, dataset), {})
         for settings in protocol.grid(dataset, k):
-            if kept.items() <= settings.items():
-                for seed in range(_PROTOCOL_SEEDS.get(row, 1)):
+            for seed in range(_PROTOCOL_SEEDS.get(row, 1)):
+                if kept.items() <= {**settings, "seed": seed}.items():
                     yield Cell("tuned", row, dataset, method, settings, seed, protocol.kmeans_runs)
     for row, (method, settings) in DEFAULTS.items():
         if dataset in (SDSNE_SETS if settings else PAPER_SETS):

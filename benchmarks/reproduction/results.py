@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import stats
 
 from reproduction.fit import METRICS
-from reproduction.plan import Cell
+from reproduction.plan import SHORTCUTS, Cell
 from reproduction.store import Store
 
 _VALUES = [*METRICS, "own ACC", "seconds", "objective"]
@@ -18,16 +18,20 @@ class Results:
     """`points` has a line for each grid point, with means over its seeds.
 
     A row and data set is left out while any of its cells is undone, so that half a search is never
-    shown as the whole. `failures` has the fits that were refused.
+    shown as the whole. `failures` has the fits that were refused, and `shortened` the searches that
+    were cut down.
     """
 
-    def __init__(self, cells: Iterable[Cell], store: Store) -> None:
+    def __init__(self, cells: Iterable[Cell], store: Store, *, full: bool = False) -> None:
         lines = [
             {**cell._asdict(), "point": str(cell.settings), **(store.get(cell) or {"undone": True})}
             for cell in cells
         ]
         fits = pd.DataFrame(lines, columns=[*Cell._fields, "point", *_VALUES, "error", "undone"])
         fits = fits[fits.groupby(_KEYS)["undone"].transform("count") == 0]
+        tuned = fits[fits["column"] == "tuned"]
+        searched = set(zip(tuned["row"], tuned["dataset"], strict=True))
+        self.shortened = set() if full else searched & set(SHORTCUTS)
         self.failures = fits[fits["error"].notna()]
         means = dict.fromkeys(_VALUES, "mean") | {"settings": "first"}
         groups = fits[fits["error"].isna()].groupby([*_KEYS, "point"], sort=False)

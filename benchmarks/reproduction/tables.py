@@ -153,6 +153,10 @@ def _references(results: Results, sets: Sequence[str]) -> pd.DataFrame:
 
 def _not_run(results: Results, absent: Mapping[str, str]) -> pd.DataFrame:
     lines = [(name, f"Not available: {reason}") for name, reason in absent.items()]
+    for (row, name), kept in plan.SHORTCUTS.items():
+        if (row, name) in results.shortened:
+            only = ", ".join(f"{key} = {value:g}" for key, value in kept.items())
+            lines.append((name, f"{row} tuned† ran only with {only}. --full runs the rest."))
     for fit in results.failures.drop_duplicates(["column", "row", "dataset"]).itertuples():
         lines.append((fit.dataset, f"{fit.row} ({fit.column}) was refused: {fit.error}"))
     return pd.DataFrame(lines, columns=["Data set", "Reason"])
