@@ -86,6 +86,27 @@ def test_fit_ignores_labels_and_changes_neither_input_nor_global_seed(model, sma
     np.testing.assert_array_equal(np.random.get_state()[1], state)  # noqa: NPY002
 
 
+def test_predictions_outlast_changes_to_the_fitted_arrays_and_the_parameters(model, rng):
+    if not hasattr(model, "predict"):
+        pytest.skip("the method defines no prediction for new samples")
+    views, _ = planted(120, 3, WIDTHS, separation=0.5)
+    views[1] = sparse.csr_array(views[1] * (views[1] > 1))
+    new = [view[::-1] + view for view in views]
+    expected = model.fit(views).predict(new)
+    for cells in (views[0], views[1].data, views[2]):
+        rng.shuffle(cells)
+    views[1].indices[:] = 0
+    others = {"n_clusters": 50, "n_neighbors": 1, "penalty": 1e3, "normalize": False}
+    model.set_params(**{name: others[name] for name in others.keys() & model.get_params()})
+    np.testing.assert_array_equal(model.predict(new), expected)
+
+
+def test_number_of_clusters_may_be_a_small_numpy_integer(method, model, small):
+    views, truth = small
+    narrow = method(truth.astype(np.uint8).max() + 1, random_state=0)
+    np.testing.assert_array_equal(narrow.fit_predict(views), model.fit_predict(views))
+
+
 def test_rows_of_zeros_are_named_and_counted(model, small):
     views, _ = small
     views[1][:24] = 0

@@ -186,7 +186,8 @@ class LMVSC(MultiViewClusterer):
             seed = int(rng.integers(2**31))
             self._anchors = [kmeans_anchors([view], n_anchors, seed)[0] for view in views]
 
-        graph = solve_lmvsc(views, self._anchors, self.penalty)
+        self._penalty, self._normalize = self.penalty, self.normalize
+        graph = solve_lmvsc(views, self._anchors, self._penalty)
         scale = inverse(np.sqrt(graph.sum(axis=0))) if self.normalize else np.ones(graph.shape[1])
         self._basis = scale[:, None] * left_singular_map(graph * scale, n_clusters)[1]
         self.embedding_ = self._embed(graph)
@@ -200,8 +201,8 @@ class LMVSC(MultiViewClusterer):
     def predict(self, X: Any) -> np.ndarray:
         """The clusters of new samples, which are linked to the fitted anchors."""
         views = reduced(self._scale_new(self._new_views(X)), self._axes)
-        graph = solve_lmvsc(views, self._anchors, self.penalty)
+        graph = solve_lmvsc(views, self._anchors, self._penalty)
         return nearest_center(self._embed(graph), self._centers)
 
     def _embed(self, graph: np.ndarray) -> np.ndarray:
-        return unit_rows(graph @ self._basis) if self.normalize else graph @ self._basis
+        return unit_rows(graph @ self._basis) if self._normalize else graph @ self._basis

@@ -263,6 +263,10 @@ class SFMC(MultiViewClusterer):
         else:
             self._anchors = kmeans_anchors(views, n_anchors, int(rng.integers(2**31)))
 
+        k: Any = self.n_neighbors
+        if k == "auto":
+            k = np.clip(len(self._anchors[0]) // n_clusters, 2, _MAX_NEIGHBORS)
+        self._n_neighbors = int(k)
         graphs = self._graphs(views)
         graph, self._weights, self.objective_history_ = solve_sfmc(
             graphs,
@@ -306,7 +310,5 @@ class SFMC(MultiViewClusterer):
         return count
 
     def _graphs(self, views: Sequence[ScaledMatrix]) -> list[sparse.csr_array]:
-        k: Any = self.n_neighbors
-        if k == "auto":
-            k = int(np.clip(len(self._anchors[0]) // self.n_clusters, 2, _MAX_NEIGHBORS))
-        return [anchor_graph(*pair, k) for pair in zip(views, self._anchors, strict=True)]
+        pairs = zip(views, self._anchors, strict=True)
+        return [anchor_graph(view, anchors, self._n_neighbors) for view, anchors in pairs]

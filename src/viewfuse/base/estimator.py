@@ -28,7 +28,8 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
     builds `predict` on `_new_views` and `_scale_new`.
 
     What a fit stores must be savable without pickle: numbers, text, arrays, sparse matrices, data
-    frames, and lists, dicts and dataclasses of these.
+    frames, and lists, dicts and dataclasses of these. It must share no memory with the input, and
+    `predict` must rest on it and not on the parameters, since both can change after the fit.
     """
 
     _takes_missing_views: ClassVar[bool] = True
@@ -48,6 +49,12 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
         for name in [name for name in vars(cls) if name.startswith("predict")]:
             if isfunction(vars(cls)[name]):
                 setattr(cls, name, in_chunks(vars(cls)[name]))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # `labels.max() + 1` is often a uint8, whose arithmetic wraps around.
+        if isinstance(value, np.generic) and name == name.strip("_"):
+            value = value.item()
+        super().__setattr__(name, value)
 
     @abstractmethod
     def _check_settings(self) -> None:

@@ -58,7 +58,9 @@ def best_labels(points: np.ndarray, n_clusters: int, *, rng: np.random.Generator
     """
     n_init = int(np.clip(_RESTART_CELLS // points.size, _FEWEST_RESTARTS, _MOST_RESTARTS))
     labels, _, inertia = kmeans(points, n_clusters, rng=rng, n_init=n_init)
-    if not 1 < len(points) <= _WARD_SAMPLES or len(points) * points.size > _WARD_OPERATIONS:
+    is_cheap = len(points) <= _WARD_SAMPLES and len(points) * points.size <= _WARD_OPERATIONS
+    # k-means gives fewer clusters only if there are fewer distinct points, and then no start helps.
+    if not is_cheap or n_clusters == 1 or labels.max() + 1 < n_clusters:
         return labels
     members = (
         fcluster(ward(points), n_clusters, "maxclust") == np.arange(1, n_clusters + 1)[:, None]

@@ -1,5 +1,6 @@
 """The SDSNE estimator."""
 
+from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -206,10 +207,6 @@ class SDSNE(MultiViewClusterer):
         weights = np.full(n_views, 1 / n_views) if weights is None else weights
         self.solver_ = self._choose_solver(len(data), n_views)
         matrices, recipes = self._scale(data), self._recipes()
-        self._fitted = [
-            None if is_given_graph(view, recipe) else matrix
-            for view, recipe, matrix in zip(data.views, recipes, matrices, strict=True)
-        ]
         search = NeighborSearch(self.neighbor_search, self.device)
         built = build_graphs(
             data,
@@ -235,6 +232,11 @@ class SDSNE(MultiViewClusterer):
             alone = n_clusters == model.n_samples
             labels = np.arange(n_clusters) if alone else best_labels(points, n_clusters, rng=rng)
         self.labels_, self.embedding_ = built.spread(labels, embedding)
+        # A scaled view may hold the user's own array, which is free to change after the fit.
+        self._fitted = [
+            None if is_given_graph(view, recipe) else deepcopy(matrix)
+            for view, recipe, matrix in zip(data.views, recipes, matrices, strict=True)
+        ]
         return weights
 
     def _choose_solver(self, n_samples: int, n_views: int) -> str:
