@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from viewfuse.graph.smsc import SMSC as SMSC
     from viewfuse.graph.snf import SNF as SNF
     from viewfuse.graph.wnn import WNN as WNN
-    from viewfuse.io.read import read as read
     from viewfuse.io.annotate import annotate as annotate
+    from viewfuse.io.read import read as read
     from viewfuse.views import Views as Views
     from viewfuse.workflow.compare import compare as compare
     from viewfuse.workflow.models import load as load
