@@ -14,6 +14,7 @@ from viewfuse.anchor.landmarks import (
     leading_axes,
     map_distances,
     reduced,
+    require_links,
 )
 from viewfuse.base import MultiViewClusterer, check_choice, check_number
 from viewfuse.core.graphs import one_hot
@@ -249,9 +250,14 @@ class BMVC(MultiViewClusterer):
         check_number("max_iter", self.max_iter, low=1, integer=True)
 
     def _fit(self, data: Views, weights: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-        views, n_clusters = self._scale(data), int(self.n_clusters)
+        n_clusters = int(self.n_clusters)
+        usual = max(_MIN_ANCHORS, _ANCHORS_PER_CLUSTER * n_clusters)
+        n_anchors = anchor_count(self.n_anchors, usual, len(data), n_clusters)
+        codes = 4 * min(self.n_bits, n_anchors)
+        require_links("BMVC", len(data), len(data.views) * n_anchors + codes)
+        views = self._scale(data)
         self._axes = leading_axes(views, n_clusters, rng) if self.reduce_views else []
-        kernels = self._fit_kernels(reduced(views, self._axes), rng)
+        kernels = self._fit_kernels(reduced(views, self._axes), n_anchors, rng)
         start = _random_start if self.init == "random" else _joint_start
         cluster_weight: Any = self.cluster_weight
         if cluster_weight == "auto":
@@ -279,11 +285,9 @@ class BMVC(MultiViewClusterer):
         return _nearest(_signs(_project(kernels, self._maps)), self._centroids)
 
     def _fit_kernels(
-        self, views: Sequence[ScaledMatrix], rng: np.random.Generator
+        self, views: Sequence[ScaledMatrix], n_anchors: int, rng: np.random.Generator
     ) -> list[np.ndarray]:
         n_samples, seed = views[0].shape[0], int(rng.integers(2**31))
-        usual = max(_MIN_ANCHORS, _ANCHORS_PER_CLUSTER * self.n_clusters)
-        n_anchors = anchor_count(self.n_anchors, usual, n_samples, self.n_clusters)
         self._anchors, self._widths, self._means, kernels = [], [], [], []
         for view in views:
             if self.init == "random":

@@ -11,9 +11,10 @@ from viewfuse.blocks import map_blocks, row_blocks
 from viewfuse.core.components import principal_components
 from viewfuse.core.graphs import one_hot
 from viewfuse.core.kmeans import kmeans, unit_rows
+from viewfuse.core.memory import require_memory
+from viewfuse.core.rank import usual_rank
 from viewfuse.core.scaled import ScaledMatrix
 
-_DENSE_COMPONENTS, _SPARSE_COMPONENTS = 64, 30
 # Anchors are placed among a subset, whose size does not grow with the data.
 _MIN_SAMPLES = 3000
 _SAMPLES_PER_ANCHOR = 10
@@ -33,6 +34,15 @@ def anchor_count(n_anchors: Any, usual: int, n_samples: int, n_clusters: int) ->
     return min(int(n_anchors), n_samples)
 
 
+def require_links(method: str, n_samples: int, floats_per_sample: int) -> None:
+    """Refuse a method whose dense links from the samples to the anchors cannot fit in memory."""
+    require_memory(
+        8 * floats_per_sample * n_samples,
+        work=f"{method} on {n_samples:,} samples",
+        instead="fewer anchors, or AutoCluster or MAGIC, which need far less",
+    )
+
+
 def leading_axes(
     views: Sequence[ScaledMatrix], n_clusters: int, rng: np.random.Generator
 ) -> list[np.ndarray | None]:
@@ -43,9 +53,9 @@ def leading_axes(
     seed = rng.integers(2**31)
 
     def axes_of(view: ScaledMatrix) -> np.ndarray | None:
-        rank = max(n_clusters, _SPARSE_COMPONENTS if view.is_sparse else _DENSE_COMPONENTS)
-        if view.shape[1] <= max(rank, _DENSE_COMPONENTS):
+        if view.shape[1] <= usual_rank(n_clusters, is_sparse=False):
             return None
+        rank = usual_rank(n_clusters, is_sparse=view.is_sparse)
         return principal_components(view, rank, rng=np.random.default_rng(seed)).axes
 
     return [axes_of(view) for view in views]

@@ -17,6 +17,7 @@ from viewfuse.anchor.landmarks import (
     kmeans_anchors,
     leading_axes,
     reduced,
+    require_links,
 )
 from viewfuse.anchor.simplex_qp import solve_simplex_qp
 from viewfuse.base import MultiViewClusterer, check_choice, check_number
@@ -175,11 +176,13 @@ class LMVSC(MultiViewClusterer):
         check_choice("normalize", self.normalize, [True, False])
 
     def _fit(self, data: Views, weights: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-        views, n_clusters = self._scale(data), int(self.n_clusters)
-        self._axes = leading_axes(views, n_clusters, rng) if self.reduce_views else []
-        views = reduced(views, self._axes)
+        n_clusters = int(self.n_clusters)
         usual = max(_MIN_ANCHORS, _ANCHORS_PER_CLUSTER * n_clusters)
         n_anchors = anchor_count(self.n_anchors, usual, len(data), n_clusters)
+        require_links("LMVSC", len(data), (2 * len(data.views) + 1) * n_anchors)
+        views = self._scale(data)
+        self._axes = leading_axes(views, n_clusters, rng) if self.reduce_views else []
+        views = reduced(views, self._axes)
         if self.init == "random":
             self._anchors = [_released_anchors(view, n_anchors, rng) for view in views]
         else:

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, svds
 
 from viewfuse.anchor import bipartite
-from viewfuse.anchor.landmarks import anchor_count, check_anchor_count, group_means
+from viewfuse.anchor.landmarks import anchor_count, check_anchor_count, group_means, require_links
 from viewfuse.anchor.start import graph_start
 from viewfuse.base import MultiViewClusterer, check_choice, check_number
 from viewfuse.core.kmeans import kmeans, nearest_center
@@ -146,8 +146,8 @@ class RCAGL(MultiViewClusterer):
     clusters. Choose it for compact groups in views of at least K columns. Every sample needs every
     view.
 
-    An iteration takes O(N m Σd_v), and O(N m² + m³) for each pass of the search. Memory is O(N V
-    m).
+    An iteration takes O(N m Σd_v), and O(N m² + m³) for each pass of the search.
+    Memory is O(N V m).
 
     Parameters
     ----------
@@ -238,8 +238,10 @@ class RCAGL(MultiViewClusterer):
         check_number("tol", self.tol, low=0)
 
     def _fit(self, data: Views, weights: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-        views, n_clusters = self._scale(data), int(self.n_clusters)
+        n_clusters = int(self.n_clusters)
         n_anchors = anchor_count(self.n_anchors, n_clusters, len(data), n_clusters)
+        require_links("RCAGL", len(data), (2 * len(data.views) + 12) * n_anchors)
+        views = self._scale(data)
         start = (_graph_start if self.init == "graph" else _svd_start)(views, n_anchors, rng)
         released = self.updates == "published"
         graph, _, self._anchors, self.objective_history_ = solve_rcagl(

@@ -140,8 +140,8 @@ class SFMC(MultiViewClusterer):
     are the clusters. Choose it for groups of any shape with gaps between them; where groups
     overlap, it may cut off a few outliers instead. Every sample needs every view.
 
-    Time is O(N m Σd_v), and then O(N m K + m³) for each pass of the search. Memory is O(N V k +
-    m²).
+    Time is O(N m Σd_v), and then O(N m K + m³) for each pass of the search.
+    Memory is O(N V k + m²).
 
     Parameters
     ----------

@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from viewfuse.core.rank import usual_rank
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.graph.reduce import learn_reduction, reduced
 
 SOLVERS = ("components", "sklearn")
-
-# The trailing components of sparse views, such as words, are nearly all noise.
-_SPARSE_COMPONENTS, _DENSE_COMPONENTS = 30, 64
 
 
 def learn_joining(
@@ -23,11 +21,8 @@ def learn_joining(
     rng: np.random.Generator,
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """The axes and the mean of each view's leading components."""
-    widths = [_SPARSE_COMPONENTS if k in ("sparse", "graph") else _DENSE_COMPONENTS for k in kinds]
-    found = (
-        learn_reduction(matrix, max(width, n_clusters), rng=rng)
-        for matrix, width in zip(matrices, widths, strict=True)
-    )
+    ranks = [usual_rank(n_clusters, is_sparse=kind in ("sparse", "graph")) for kind in kinds]
+    found = (learn_reduction(*pair, rng=rng) for pair in zip(matrices, ranks, strict=True))
     return [(axes, mean) for axes, mean in found]
 
 

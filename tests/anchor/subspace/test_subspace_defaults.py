@@ -11,6 +11,7 @@ from viewfuse.anchor import sweep
 from viewfuse.anchor.subspace import AIMC, AWMVC, FPMVS, OMSC, SMVSC
 from viewfuse.core.kmeans import unit_rows
 from viewfuse.metrics import accuracy, ari
+from viewfuse.workflow.configure import make_estimator
 
 MMA = {"anchors": "max-mahalanobis"}
 WITH_ANCHORS = [SMVSC, FPMVS, OMSC, AIMC]
@@ -217,3 +218,9 @@ def test_wide_sparse_view_is_never_made_dense(method, easy, monkeypatch):
 def test_bad_settings_name_the_way_out(model, message, easy):
     with pytest.raises(vf.InputError, match=message):
         model.fit(easy[0])
+
+
+@each_method
+def test_a_device_is_refused_and_not_ignored(method):
+    with pytest.raises(vf.InputError, match=r"CPU only\. Leave out --device"):
+        make_estimator(method.__name__, 4, device="cuda")

@@ -11,7 +11,7 @@ from viewfuse.anchor.subspace.steps import (
     Plan,
     completed_polar,
     has_settled,
-    one_hot,
+    mark_largest,
     view_residuals,
 )
 from viewfuse.anchor.sweep import Encoder, Samples, encode, sweep, view_totals
@@ -85,7 +85,7 @@ def _closeness(
 def _nearest(
     offsets: np.ndarray, scores: np.ndarray, weight_sums: np.ndarray, _: object
 ) -> np.ndarray:
-    return one_hot(_closeness(offsets, scores, weight_sums))
+    return mark_largest(_closeness(offsets, scores, weight_sums))
 
 
 class AIMC(AnchorClusterer):

@@ -47,6 +47,7 @@ class AWMVC(MultiViewClusterer):
     joined views are an optimal M, so expect results like those of PCA followed by k-means, and
     choose it for comparison. An iteration takes O(N K Σd_v) time, six times that of `FPMVS`, and
     memory is O(N K) beside the data, which stays sparse if it is. Every sample needs every view.
+    Only the direction of a row of M counts, so a single column yields two clusters at the most.
 
     Parameters
     ----------

@@ -8,7 +8,7 @@ import numpy as np
 
 from viewfuse.anchor.subspace.estimator import MembershipClusterer, published_preset
 from viewfuse.anchor.subspace.solver import Anchors, Scoring, memberships
-from viewfuse.anchor.subspace.steps import completed_polar, one_hot, place_codes
+from viewfuse.anchor.subspace.steps import completed_polar, mark_largest, place_codes
 from viewfuse.anchor.sweep import CodeSums, Encoder, SampleBlock, Samples, sweep_block
 from viewfuse.base import check_choice, check_number
 from viewfuse.blocks.stored import map_rows
@@ -55,7 +55,7 @@ class PartitionPenalty:
     def _sweep_block(self, block: SampleBlock, scoring: Scoring) -> _PartitionSums:
         centers = self.centers.astype(block.codes.dtype)
         # At first, most samples have no memberships and are in no cluster.
-        clusters = one_hot(block.codes @ centers.T) * block.codes.any(axis=1, keepdims=True)
+        clusters = mark_largest(block.codes @ centers.T) * block.codes.any(axis=1, keepdims=True)
 
         def rule(scores: np.ndarray, weight_sums: np.ndarray, _: object) -> np.ndarray:
             scores += clusters @ (self.pull * centers)

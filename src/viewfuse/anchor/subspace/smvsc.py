@@ -28,7 +28,8 @@ class SMVSC(RidgeClusterer):
         Learn A, or fix it at the corners of a regular simplex, which gives MAGIC's objective.
     penalty : float, default=0.1
         λ. A larger one spreads each sample over more anchors. It competes with Σα_v², which is
-        about one over the number of views. The published 1 goes with the published steps.
+        about one over the number of views. The published 1 goes with the published steps. Our
+        default was chosen by its accuracy on labelled benchmark data.
     updates : {"exact", "published"}, default="exact"
         "exact" steps never raise the objective (its upper bound, if m > K or a view has fewer than
         K columns), and K singular vectors are kept. The authors' program leaves α out of the step

@@ -50,7 +50,7 @@ def place_codes(blocks: Samples, start: Start) -> None:
     blocks.map(place)
 
 
-def one_hot(scores: np.ndarray) -> np.ndarray:
+def mark_largest(scores: np.ndarray) -> np.ndarray:
     """1 at the largest score of each row, the first if there is a tie, and 0 elsewhere."""
     result = np.zeros_like(scores)
     result[np.arange(len(scores)), scores.argmax(axis=1)] = 1
