@@ -78,10 +78,13 @@ def round_trip(value, path):
     return vf.load(path.with_name("extra.vf")).extra_
 
 
-def rewrite(path, edit=None, members=None, compression=zipfile.ZIP_DEFLATED):
+def rewrite(path, edit=None, members=None, compression=zipfile.ZIP_DEFLATED, checksum=False):
+    """Without `checksum` the file stands for one that another program wrote."""
     with zipfile.ZipFile(path) as archive:
         content = {name: archive.read(name) for name in archive.namelist()}
     manifest = json.loads(content["model.json"])
+    if not checksum:
+        del manifest["checksum"]
     if edit:
         edit(manifest)
     with zipfile.ZipFile(path, "w", compression) as archive:
@@ -251,6 +254,35 @@ def test_newer_or_altered_file_is_refused_and_imports_nothing(saved, edit, messa
     with pytest.raises(vf.InputError, match=f"model.vf.*{message}"):
         vf.load(saved)
     assert "this" not in sys.modules
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"edit": lambda m: m["model"]["state"].pop("_scalers")},
+        {"edit": with_state(_in_use=[2, 1, 0])},
+        {"members": {"arrays/3.npy": npy(np.ones(2))}},
+    ],
+    ids=["state removed", "state changed", "array replaced"],
+)
+def test_an_edited_file_is_refused_when_it_is_opened(saved, change):
+    rewrite(saved, checksum=True, **change)
+    with pytest.raises(vf.InputError, match=r"model\.vf was changed after it was saved"):
+        vf.load(saved)
+
+
+def test_a_file_that_was_only_packed_anew_still_opens(saved):
+    rewrite(saved, checksum=True, members={"arrays/": b""})
+    assert_same(vf.load(saved), fitted("magic"))
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    vf.save(fitted("magic"), "~/model.vf")
+    assert (tmp_path / "home" / "model.vf").exists()
+    assert_same(vf.load("~/model.vf"), fitted("magic"))
 
 
 def test_a_parameter_added_since_the_file_was_written_gets_its_default(saved):

@@ -1,5 +1,6 @@
 """The container of a saved model: a zip archive of JSON and .npy members. See docs/results.md."""
 
+import hashlib
 import json
 import math
 import zipfile
@@ -29,19 +30,32 @@ _WHAT = "a viewfuse model"
 
 def write_model_file(path: Path, model: Any, members: Mapping[str, Any]) -> None:
     """Write the JSON-ready `model`, and the arrays (.npy) and lists (.json) that it refers to."""
-    manifest = {"format": FORMAT, "version": VERSION, "viewfuse": __version__, "model": model}
     with atomic_file(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        for name, content in {_MANIFEST: manifest, **members}.items():
-            # No date, so that equal models make equal files.
-            entry = zipfile.ZipInfo(name)
-            if name.endswith(".json"):
-                text = json.dumps(content, allow_nan=False, separators=(",", ":"))
-                if name == _MANIFEST and len(text) > _MAX_MANIFEST_BYTES:
-                    raise InputError("The model's lists are too long to save. Make them arrays.")
-                archive.writestr(entry, text, zipfile.ZIP_DEFLATED)
-            else:
-                with archive.open(entry, "w", force_zip64=True) as member:
-                    np.save(member, content, allow_pickle=False)
+        for name, content in members.items():
+            _write_member(archive, name, content)
+        header = {"format": FORMAT, "version": VERSION, "viewfuse": __version__}
+        manifest = header | {"checksum": _checksum(archive, model), "model": model}
+        _write_member(archive, _MANIFEST, manifest)
+        if archive.getinfo(_MANIFEST).file_size > _MAX_MANIFEST_BYTES:
+            raise InputError("The model's lists are too long to save. Make them arrays.")
+
+
+def _write_member(archive: zipfile.ZipFile, name: str, content: Any) -> None:
+    entry = zipfile.ZipInfo(name)  # no date, so that equal models make equal files
+    if name.endswith(".json"):
+        text = json.dumps(content, allow_nan=False, separators=(",", ":"))
+        archive.writestr(entry, text, zipfile.ZIP_DEFLATED)
+    else:
+        with archive.open(entry, "w", force_zip64=True) as member:
+            np.save(member, content, allow_pickle=False)
+
+
+def _checksum(archive: zipfile.ZipFile, model: Any) -> str:
+    """Ties the description to the members, whose own checksums a zip program renews on an edit."""
+    entries = (entry for entry in archive.infolist() if not entry.is_dir())
+    members = {entry.filename: entry.CRC for entry in entries if entry.filename != _MANIFEST}
+    text = json.dumps([model, members], sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 class ModelFile:
@@ -67,6 +81,11 @@ class ModelFile:
         if version > VERSION:
             raise self.newer(f"has the newer format version {version}, not {VERSION}")
         self.model = manifest["model"]
+        if "checksum" in manifest and manifest["checksum"] != _checksum(archive, self.model):
+            raise InputError(
+                f"{path} was changed after it was saved, so it cannot be relied on to predict as "
+                "the fitted model did. Use the original file, or fit and save the model again."
+            )
 
     def json(self, name: str) -> Any:
         """A JSON member."""

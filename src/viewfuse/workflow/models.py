@@ -43,7 +43,7 @@ def save(model: MultiViewClusterer, path: str | os.PathLike[str]) -> None:
             "not. Call fit first, then save(model, path)."
         )
     encoder = Encoder(CLASSES)
-    write_model_file(Path(path), encoder.encode(model), encoder.members)
+    write_model_file(Path(path).expanduser(), encoder.encode(model), encoder.members)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -52,9 +52,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     Raises
     ------
     InputError
-        If the file is damaged, is no model, or needs a later release of viewfuse.
+        If the file is damaged or edited, is no model, or needs a later release of viewfuse.
     """
-    with open_model_file(Path(path)) as file:
+    with open_model_file(Path(path).expanduser()) as file:
         model = Decoder(file, CLASSES).decode(file.model)
         if not _is_fitted(model):
             raise ValueError("it holds no fitted estimator")
