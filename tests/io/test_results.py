@@ -27,7 +27,7 @@ def test_an_empty_or_new_directory_gets_the_files_and_nothing_else(tmp_path, nam
 def test_an_earlier_result_is_replaced_only_when_asked_and_other_files_stay(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     write(tmp_path, "one", ["labels.csv", "markers.csv"])
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="`--overwrite` / overwrite=True"):
         write(tmp_path, "two")
     assert (tmp_path / "labels.csv").read_text() == "one"
     write(tmp_path, "two", overwrite=True)

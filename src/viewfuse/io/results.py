@@ -34,12 +34,12 @@ def unused_directory() -> Path:
 def check_directory(directory: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> list[str]:
     """Refuse a directory that cannot take results; return the earlier files that would go."""
     if os.path.lexists(directory) and not directory.is_dir():
-        raise InputError(f"{directory} is a file, but results need a folder. Give -o another name.")
+        raise InputError(f"{directory} is a file, but results need a folder. Choose another name.")
     needed = {path.resolve() for path in inputs}
     if directory.resolve() in needed:
         raise InputError(
             f"{directory} is an input folder, where a later run would read the results as views. "
-            "Give -o another folder."
+            "Choose another folder."
         )
     check_writable(directory)
     present = [name for name in FILE_NAMES if os.path.lexists(directory / name)]
@@ -47,16 +47,17 @@ def check_directory(directory: Path, *, overwrite: bool, inputs: Iterable[Path] 
     if foreign := [name for name in present if name not in listed or (directory / name).is_dir()]:
         raise InputError(
             f"{directory} already holds {examples(foreign)}, which no {SUMMARY} of viewfuse lists "
-            "as a result, so it is never overwritten. Move it away, or give -o another folder."
+            "as a result, so it is never overwritten. Move it away, or choose another folder."
         )
     if present and not overwrite:
         raise InputError(
-            f"{directory} already holds a result. Give -o another folder, or add --overwrite."
+            f"{directory} already holds a result. Choose another folder, or say `--overwrite` / "
+            "overwrite=True."
         )
     if used := [name for name in present if (directory / name).resolve() in needed]:
         raise InputError(
             f"{directory / used[0]} is an input of this run, and would be lost with the earlier "
-            "result. Give -o another folder."
+            "result. Choose another folder."
         )
     return present
 
