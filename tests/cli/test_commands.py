@@ -217,3 +217,31 @@ def test_names_from_files_cannot_command_a_terminal_or_a_spreadsheet(viewfuse, f
         assert "[red]\\x1b[2J" in viewfuse(f"{command} [red]\x1b[2J.csv").out
     for name in ("labels.csv", "embedding.csv"):
         assert Path("out", name).read_text().splitlines()[1].startswith("'=1+1,")
+
+
+def test_too_few_samples_are_not_said_to_have_no_structure(viewfuse, files, rng):
+    (files.rna[:12] * 0 + rng.normal(size=(12, 12))).to_csv("few.csv")
+    printed = viewfuse("cluster few.csv -o a")
+    assert "too few to tell" in printed.err
+    assert "too few are distinct to tell" in printed.out
+    assert (summary("a")["no_structure"], summary("a")["too_few_samples"]) == (False, True)
+
+
+@pytest.mark.parametrize("n_new", [5, 12, 30], ids=["tall", "square", "wide"])
+@pytest.mark.parametrize("form", ["named", "header only", "array"])
+def test_a_view_that_the_fit_turned_is_never_predicted_unturned(viewfuse, files, form, n_new):
+    def write(name, table):
+        if form == "array":
+            np.save(f"{name}.npy", table.T)
+            return f"{name}.npy"
+        table.T.rename_axis(columns=None).to_csv(f"{name}.csv", index=form == "named")
+        return f"{name}.csv"
+
+    codes = [f"K{number * 7}x" for number in range(120)]
+    rna, protein = (t.set_axis(codes).add_prefix("x") for t in (files.rna, files.protein))
+    viewfuse(f"cluster {write('rna', rna)} {write('protein', protein)} -k 3 --method magic -o fit")
+    new = write("rna", rna[:n_new])
+    assert "`--samples-in columns`" in viewfuse(f"predict fit {new}", 2).err
+    viewfuse(f"predict fit {new} --samples-in columns -o new")
+    expected = vf.load("fit/model.vf").predict({"rna": rna[:n_new].to_numpy()})
+    np.testing.assert_array_equal(labels("new"), expected)

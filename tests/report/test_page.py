@@ -179,3 +179,21 @@ assert "matplotlib.pyplot" not in sys.modules
 assert settings() == before
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize(("n_samples", "too_few"), [(19, True), (20, False)])
+def test_too_few_samples_are_said_when_the_fit_says_so(n_samples, too_few, report, no_figures, rng):
+    values = rng.normal(size=(n_samples, 5))
+    with pytest.warns(vf.DataWarning, match="too few" if too_few else "no structure"):
+        model = vf.AutoCluster(random_state=0).fit(values)
+    found = report(model, values)
+    assert ("<h1>Too little data" in found.source) == too_few
+    assert ("too few distinct samples" in found.text["answer"]) == too_few
+    assert ("candidates" in found.ids) != too_few
+
+
+def test_metadata_as_read_csv_gives_it_is_matched_by_its_id_column(study, report, no_figures):
+    found = report(study.model, study.data, metadata=study.metadata.reset_index(names="who"))
+    assert found.maps["colorings"] == study.page.maps["colorings"]
+    with pytest.warns(vf.DataWarning, match="matched by position"):
+        report(study.model, study.data, metadata=study.metadata.reset_index(drop=True))

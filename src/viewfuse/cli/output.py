@@ -109,6 +109,11 @@ def _findings(summary: dict[str, Any]) -> list[str]:
             f"{method} found no structure in {samples} {seconds}: the data gives no evidence of "
             "separate groups, so all samples are in one cluster. To split them anyway, give -k."
         )
+    elif summary.get("too_few_samples"):
+        headline = (
+            f"{method} left {samples} in one cluster {seconds}: too few are distinct to tell "
+            "whether there are groups. To split them anyway, give -k."
+        )
     elif summary["command"] == "predict":
         headline = f"Assigned {samples} to the {clusters} of the {method} model {seconds}."
     else:

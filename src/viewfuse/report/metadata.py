@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from pandas.api.types import infer_dtype
 from scipy import stats
 
-from viewfuse.errors import InputError, examples
+from viewfuse.errors import InputError, examples, warn
 from viewfuse.report.fitted import cluster_sizes
 from viewfuse.report.style import LITERAL, axes, cluster_heat_map, cluster_ranges, short
 from viewfuse.views import Views
@@ -64,7 +64,8 @@ def plot_metadata(model: Any, values: Any, *, ax: Axes | None = None) -> Axes:
     ax : Axes, optional
     """
     column = values if isinstance(values, pd.Series) else pd.Series(values)
-    (relation,) = relations(model, column.to_frame("" if column.name is None else column.name))
+    table = column.to_frame("" if column.name is None else column.name)
+    (relation,) = relations(model, keyed(model, table) if column is values else table)
     if relation.values.isna().all():
         raise InputError("No sample has a known value, so there is nothing to plot.")
     return draw_relation(axes(ax), model, relation)
@@ -120,6 +121,26 @@ def mark_features(related: list[Relation], data: Views) -> list[Relation]:
 def value_name(value: Any) -> str:
     """A category as it was written: 1, not the 1.0 that a gap in its column makes of it."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def keyed(model: Any, table: pd.DataFrame) -> pd.DataFrame:
+    """A user's table, indexed by its column of sample IDs if its own index only counts the rows."""
+    n_samples, ids = cluster_sizes(model).sum(), model.sample_ids_
+    if ids.dtype != object or not table.index.equals(pd.RangeIndex(len(table))):
+        return table
+    found = [
+        (column.astype(str).drop_duplicates().isin(ids).sum(), name)
+        for name, column in table.items()
+    ]
+    count, name = max(found, key=lambda pair: pair[0], default=(0, None))
+    if count > min(len(table), n_samples) / 2 and table.shape[1] > 1:
+        return table.dropna(subset=[name]).set_index(name)
+    if len(table) == n_samples:
+        warn(
+            "The metadata has no sample IDs, so its rows are matched by position. If their order "
+            "may differ from the samples', index it by sample ID."
+        )
+    return table
 
 
 def _aligned(model: Any, table: pd.DataFrame) -> pd.DataFrame:

@@ -11,11 +11,25 @@ import pandas as pd
 from markupsafe import Markup
 
 from viewfuse.errors import InputError
+from viewfuse.io.atomic import atomic_file
 from viewfuse.report import maps, plots, record, words
-from viewfuse.report.fitted import cluster_sizes, finding, fitted_views, views_by_cluster
+from viewfuse.report.fitted import (
+    cluster_sizes,
+    finding,
+    fitted_views,
+    too_few_to_tell,
+    views_by_cluster,
+)
 from viewfuse.report.html import WIDTH, render, svg
 from viewfuse.report.markers import MAX_FEATURES, draw_markers, marker_tables
-from viewfuse.report.metadata import Relation, draw_relation, mark_features, relations, value_name
+from viewfuse.report.metadata import (
+    Relation,
+    draw_relation,
+    keyed,
+    mark_features,
+    relations,
+    value_name,
+)
 from viewfuse.report.sample import Sample
 from viewfuse.report.style import COLORS, GLYPHS, short
 from viewfuse.report.tables import cluster_rows, lacking_rows
@@ -40,15 +54,17 @@ def write_report(
     path : str or path
     metadata : DataFrame, optional
         Facts about the samples, such as batch or age, to compare with the clusters. Rows are
-        matched by the index if the samples have IDs, and otherwise by position.
+        matched by the index or by a column of sample IDs, and without IDs by position.
     """
     if metadata is not None and not isinstance(metadata, pd.DataFrame):
         raise InputError(
             f"metadata must be a data frame, not a {type(metadata).__name__}. Open a file with "
             "pandas.read_csv(path, index_col=0)."
         )
-    page = report_page(model, fitted_views(model, data), metadata)
-    Path(path).write_text(page, encoding="utf-8")
+    views = fitted_views(model, data)
+    page = report_page(model, views, None if metadata is None else keyed(model, metadata))
+    with atomic_file(Path(path).expanduser()) as draft:
+        draft.write_text(page, encoding="utf-8")
 
 
 def report_page(
@@ -112,7 +128,7 @@ def _figures(model: Any, gaps: pd.DataFrame) -> dict[str, Any]:
         figures["clusters"] = [
             svg(lambda ax, x=x: plots.plot_clusters(model, x, ax=ax), *size) for x in shown
         ]
-    if finding(model, "candidates_") is not None:
+    if finding(model, "candidates_") is not None and not too_few_to_tell(model):
         figures["candidates"] = svg(lambda ax: plots.plot_candidates(model, ax=ax), 2)
     if n_views > 1:
         height = 0.8 + 0.28 * n_views

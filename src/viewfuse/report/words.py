@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from viewfuse.report.fitted import DISSOLVED, STABLE, cluster_sizes, finding
+from viewfuse.report.fitted import (
+    DISSOLVED,
+    STABLE,
+    cluster_sizes,
+    finding,
+    found_nothing,
+    too_few_to_tell,
+)
 from viewfuse.report.metadata import Relation
 from viewfuse.report.style import short
 
@@ -41,7 +48,9 @@ def listed(items: Iterable[object], limit: int = 8) -> str:
 
 def headline(model: Any) -> str:
     samples = counted(len(model.labels_), "sample")
-    if _found_nothing(model):
+    if too_few_to_tell(model):
+        return f"Too little data to tell groups in {samples}"
+    if found_nothing(model):
         return f"No separate groups in {samples}"
     return f"{counted(model.n_clusters_, 'group')} in {samples}"
 
@@ -137,20 +146,21 @@ def what_they_match(related: Sequence[Relation]) -> str:
     return text
 
 
-def _found_nothing(model: Any) -> bool:
-    return bool(model.n_clusters == "auto" and model.n_clusters_ == 1)
-
-
 def _clusters(numbers: np.ndarray) -> str:
     return f"cluster{'s' * (len(numbers) > 1)} {listed(numbers)}"
 
 
 def _how_many(model: Any) -> str:
     sizes, method = cluster_sizes(model), type(model).__name__
-    if _found_nothing(model):
+    if found_nothing(model):
+        reason = (
+            "There are too few distinct samples to tell whether there are groups"
+            if too_few_to_tell(model)
+            else f"{method} found no evidence of separate groups"
+        )
         return (
-            f"{method} found no evidence of separate groups, so all samples are in one cluster. "
-            "To split them anyway, give a number of clusters."
+            f"{reason}, so all samples are in one cluster. To split them anyway, give a number of "
+            "clusters."
         )
     low, high = sizes[sizes > 0].min(), sizes.max()
     spread = f"{low:,} to {high:,} samples" if low < high else counted(high, "sample")

@@ -16,7 +16,7 @@ from viewfuse.base.schema import overlooked_id_column
 from viewfuse.errors import InputError, examples, warn
 from viewfuse.io import read
 from viewfuse.io.metadata import read_metadata
-from viewfuse.io.options import ReadOptions
+from viewfuse.io.options import ReadOptions, for_view
 from viewfuse.progress import stage
 from viewfuse.views import Views
 from viewfuse.workflow.describe import checksums, describe_data, versions
@@ -71,7 +71,7 @@ def cluster(model: Any, source: Source, metadata: Path | None = None) -> Result:
         for name in ("stability", "choices", "scaling", "n_iter", "structure", "neighbor_recall")
         if getattr(model, f"{name}_", None) is not None
     }
-    findings["no_structure"] = model.n_clusters == "auto" and model.n_clusters_ == 1
+    findings |= _why_one_cluster(model)
     summary = _summary("cluster", model, data, model.labels_, seconds, findings)
     return Result(summary | provenance(source, inputs, heard), labels, model, data, facts)
 
@@ -116,6 +116,7 @@ def predict(
                 f"The fit gave {_flags(by_view)} by view name, which does not cover "
                 f"{examples(renamed)}. If these need it too, give it again."
             )
+        _check_orientation(model, data, source.options.get("samples_in"))
         inputs = checksums([model_path]) + input_checksums(source, data)
         start = time.perf_counter()
         with stage("Assigning the samples"):
@@ -128,6 +129,15 @@ def predict(
     return Result(summary | provenance(source, inputs, heard), labels)
 
 
+def _why_one_cluster(model: Any) -> dict[str, bool]:
+    if model.n_clusters_ > 1:
+        return {"no_structure": False, "too_few_samples": False}
+    from viewfuse.report.fitted import found_nothing, too_few_to_tell  # loads Matplotlib
+
+    too_few = too_few_to_tell(model)
+    return {"no_structure": found_nothing(model) and not too_few, "too_few_samples": too_few}
+
+
 def _read_metadata(path: Path, source: Source, data: Views) -> pd.DataFrame:
     sources = {view.name: Path(view.source).resolve() for view in data.views if view.source}
     if own := [name for name, file in sources.items() if file == path.resolve()]:
@@ -137,6 +147,35 @@ def _read_metadata(path: Path, source: Source, data: Views) -> pd.DataFrame:
         )
     options = {name: value for name, value in source.options.items() if name in _REUSED}
     return read_metadata(path, data, **options)
+
+
+def _check_orientation(model: Any, data: Views, samples_in: Any) -> None:
+    """Without the fitted columns' names, only its shape shows that a view was read the right way.
+
+    The fit may have had samples in columns on evidence that a few new samples do not give.
+    """
+    tables = [schema for schema in model._schemas if schema.kind != "graph"]
+    known = {name for s in tables if s.feature_names is not None for name in s.feature_names}
+    for view in data.views:
+        named = view.feature_names is not None and not known.isdisjoint(view.feature_names)
+        if named or for_view(samples_in, view.name):
+            continue
+        own = [schema for schema in model._schemas if schema.name == view.name] or model._schemas
+        widths = {schema.n_features for schema in own if schema in tables}
+        if not (heights := widths & {len(data), int(view.observed.sum())}):
+            continue
+        if view.n_features not in {model.n_features_in_, *(schema.n_features for schema in own)}:
+            raise InputError(
+                f"{view.title} has {max(heights):,} rows and {view.n_features:,} columns, but the "
+                f"fit had {max(heights):,} features. If samples are columns, say `--samples-in "
+                "columns`. Otherwise give the columns that the fit had."
+            )
+        if view.n_features in heights - {1}:
+            raise InputError(
+                f"{view.title} has {view.n_features:,} rows and as many columns, and no names show "
+                "which are the fitted features. Say where the samples are with `--samples-in "
+                "rows` or `--samples-in columns`."
+            )
 
 
 def _fit_options(model: Any, source: Source) -> dict[str, Any]:
