@@ -34,3 +34,9 @@ def test_it_is_an_error_if_no_method_finishes(viewfuse, files):
 
 def test_a_misspelled_method_is_refused_before_any_file_is_read(viewfuse):
     assert "no method 'magik'" in viewfuse("compare absent.csv --methods auto,magik", status=2).err
+
+
+def test_a_chosen_number_that_is_not_that_of_the_classes_is_pointed_out(viewfuse, files):
+    files.truth.replace("C", "B").to_csv("truth.csv")
+    printed = viewfuse("compare rna.csv protein.csv --labels truth.csv --methods kmeans --seeds 1")
+    assert "chose 3 clusters, but there are 2 known classes" in printed.err

@@ -68,4 +68,4 @@ def test_a_comparison_gets_a_report_that_names_the_method_that_failed(parse):
     assert "needs every view" in found.text["answer"]
     assert found.ids[:3] == ["answer", "table", "agreement"]
     ax = plot_comparison(result, ax=Figure().subplots())
-    assert [text.get_text() for text in ax.texts] == ["1.00", "1.00", "no result"]
+    assert [text.get_text() for text in ax.texts] == ["1.000", "1.000", "no result"]

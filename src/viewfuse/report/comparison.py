@@ -40,10 +40,10 @@ def plot_comparison(comparison: Any, measure: str | None = None, *, ax: Axes | N
     if measure not in numbers:
         raise InputError(f"There is no measure {measure!r}. Choose from: {', '.join(numbers)}.")
     ax, spread = axes(ax), table.get(f"{measure}_std", 0 * table[measure]).fillna(0)
-    means = table[measure].fillna(0)
+    means, decimals = table[measure].fillna(0), 2 if measure == "seconds" else 3
     ax.barh(range(len(table)), means, 0.6, xerr=spread, color=COLORS[0], ecolor=INK)
     for row, (mean, end) in enumerate(zip(table[measure], means + spread, strict=True)):
-        text = "no result" if np.isnan(mean) else f"{mean:,.{0 if mean >= 100 else 2}f}"
+        text = "no result" if np.isnan(mean) else f"{mean:,.{0 if mean >= 100 else decimals}f}"
         ax.annotate(text, (max(end, 0), row), (4, 0), textcoords="offset points", va="center")
     name_rows(ax, table.index)
     ax.margins(x=0.15)

@@ -74,11 +74,12 @@ def compare(
     with recorded_warnings() as heard:
         data = as_views(X)
         data = data if labels is None else data.with_labels(labels)
-        unlabelled = data.with_labels(None)
+        unlabelled, described = data.with_labels(None), describe_data(data)
         k = None if isinstance(n_clusters, str) else int(n_clusters)
         chosen = k is None and any(isinstance(entrant, type) for entrant in entrants.values())
         if chosen:
             k = _choose_count(unlabelled, seeds[0], timeout)
+            _warn_of_other_classes(k, described["n_classes"])
         if k is not None:
             AutoCluster(k)._check_n_clusters(len(data))
             warn_of_other_counts(entrants, k)
@@ -97,7 +98,7 @@ def compare(
         "n_clusters": k,
         "n_clusters_chosen": chosen,
         "methods": table.to_dict("index"),
-        **describe_data(data),
+        **described,
         "seeds": seeds,
         "timeout": timeout,
         "versions": versions(),
@@ -138,6 +139,15 @@ def _choose_count(data: Views, seed: int, timeout: float | None) -> int:
             f"AutoCluster found no evidence of separate groups, so nothing was compared. {way_out}"
         )
     return count
+
+
+def _warn_of_other_classes(k: int, n_classes: int | None) -> None:
+    if n_classes is not None and 1 < n_classes != k:
+        warn(
+            f"AutoCluster chose {k:,} clusters, but there are {n_classes:,} known classes, so no "
+            f"method can match them fully. Papers give that number: `-k {n_classes}` / "
+            f"n_clusters={n_classes}."
+        )
 
 
 def _run(
