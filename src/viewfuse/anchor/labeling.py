@@ -1,12 +1,12 @@
 """From the samples' codes to labels, whether the codes are in memory or stored."""
 
-from functools import partial, reduce
-from operator import add
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from viewfuse.blocks import row_blocks
+from viewfuse.blocks import map_blocks, row_blocks
+from viewfuse.blocks.memory import MemoryBlocks
 from viewfuse.blocks.stored import Stored, gather_rows, sum_rows
 from viewfuse.core.kmeans import kmeans, nearest_center, number_by_size, unit_rows
 from viewfuse.progress import stage
@@ -30,9 +30,13 @@ def precise_gram(codes: Any) -> np.ndarray:
 
 def embed(basis: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """The codes in another basis, with rows of length 1."""
-    embedding = codes @ basis.astype(codes.dtype)
-    for rows in row_blocks(*embedding.shape):
-        embedding[rows] = unit_rows(embedding[rows])
+    embedding = np.empty((len(codes), basis.shape[1]), codes.dtype)
+    basis = basis.astype(codes.dtype)
+
+    def fill(rows: slice) -> None:
+        embedding[rows] = unit_rows(codes[rows] @ basis)
+
+    map_blocks(fill, row_blocks(*codes.shape))
     return embedding
 
 
@@ -61,8 +65,11 @@ def cluster_rows(
 
 
 def _gram(codes: np.ndarray) -> np.ndarray:
-    parts = (codes[rows].astype(np.float64) for rows in row_blocks(*codes.shape))
-    return reduce(add, (part.T @ part for part in parts))
+    def gram(rows: slice) -> np.ndarray:
+        part = codes[rows].astype(np.float64)
+        return part.T @ part
+
+    return MemoryBlocks(row_blocks(*codes.shape)).sum(gram)
 
 
 def _squared_distances(center: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -116,8 +116,14 @@ def _power_sums(keys: np.ndarray) -> np.ndarray:
 def _first_distinct(size: int, spread: float, keys: np.ndarray, rows: range | np.ndarray) -> _Keyed:
     scaled = keys / spread
     # The phase of a fast wave is as good as random, yet rounding hardly moves it.
-    order = np.argsort((10 * scaled[:, 0] + 0.5) % 1, kind="stable")
-    # Copies of one row would be each other's only neighbours, and take a cluster for themselves.
-    is_new = np.abs(np.diff(scaled[order], axis=0, prepend=np.inf)).max(axis=1) > 1e-4
-    chosen = order[is_new][:size]
+    phases = 10 * scaled[:, 0] + 0.5
+    phases -= np.floor(phases)
+    # Unless copies abound, the first rows lie among the lowest phases, and the rest need no sort.
+    for bound in (4 * size / len(phases), np.inf):
+        low = np.flatnonzero(phases <= bound)
+        order = low[np.argsort(phases[low], kind="stable")]
+        # Copies would be each other's only neighbours, and take a cluster for themselves.
+        is_new = np.abs(np.diff(scaled[order], axis=0, prepend=np.inf)).max(axis=1) > 1e-4
+        if len(chosen := order[is_new][:size]) == size:
+            break
     return _Keyed(keys[chosen], chosen + rows.start if isinstance(rows, range) else rows[chosen])

@@ -16,12 +16,13 @@ from viewfuse.auto.sample import (
     row_identities,
     view_signature,
 )
-from viewfuse.auto.spaces import Space, links_of, reduce_views, usual_rank
+from viewfuse.auto.spaces import Space, links_of, reduce_views
 from viewfuse.base import MultiViewClusterer, check_choice, check_number
 from viewfuse.base.settings import per_view
 from viewfuse.blocks.stored import sum_rows
 from viewfuse.core.device import check_device
 from viewfuse.core.kmeans import number_by_size
+from viewfuse.core.rank import usual_rank
 from viewfuse.core.search import MODES, NeighborSearch
 from viewfuse.errors import InputError
 from viewfuse.progress import stage
@@ -246,7 +247,9 @@ class AutoCluster(MultiViewClusterer):
         for rank in wanted:
             check_number("n_components", rank, low=1, integer=True, also=["auto"])
         return [
-            usual_rank(view, n_clusters) if wanted[v] == "auto" else wanted[v]
+            usual_rank(n_clusters, is_sparse=view.kind in ("sparse", "graph"))
+            if wanted[v] == "auto"
+            else wanted[v]
             for view, v in zip(data.views, self._in_use, strict=True)
         ]
 

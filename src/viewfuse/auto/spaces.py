@@ -56,11 +56,6 @@ class ReducedView(NamedTuple):
     links: sparse.csr_array | None
 
 
-def usual_rank(view: View, n_clusters: int) -> int:
-    """Sparse rows are mostly noise and are best cut to few components. Dense rows bear more."""
-    return max(30 if view.kind in ("sparse", "graph") else 64, n_clusters)
-
-
 def reduce_views(
     data: Views, matrices: Sequence[ScaledMatrix], ranks: Sequence[int], seed: int
 ) -> list[ReducedView]:

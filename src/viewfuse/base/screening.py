@@ -123,7 +123,7 @@ def _zero_rows(values: Any) -> np.ndarray:
 def _most_copies(values: Any, observed: np.ndarray) -> int:
     """At least the size of the largest group of equal rows, also when added up over chunks."""
     hashes = row_hashes(values if sparse.issparse(values) else values[:, :4])
-    return int(np.bincount(pd.factorize(hashes)[0], observed).max())
+    return int(np.bincount((hashes >> np.uint64(50)).astype(np.intp), observed).max())
 
 
 def _implausible_copies(view: View) -> np.ndarray:
