@@ -13,6 +13,7 @@ from viewfuse.blocks.stored import is_sparse
 from viewfuse.errors import InputError, examples, warn
 from viewfuse.views import View, Views
 from viewfuse.views.container import default_names
+from viewfuse.views.convert import has_absent_view
 
 # With more of its columns absent than this, a view is more likely the wrong file than incomplete.
 _MAX_ABSENT_COLUMNS = 0.5
@@ -33,8 +34,13 @@ class ViewSchema:
 
 
 def wide_widths(X: Any, schemas: Sequence[ViewSchema]) -> dict[str, int] | None:
-    """The widths to cut `X` by, if it is the views side by side and no names say which is where."""
+    """The fitted views' widths by name, if only places in `X` say which view is where.
+
+    That is so for views side by side in one matrix, and for a list with None for an absent view.
+    """
     widths = {schema.name: schema.n_features for schema in schemas}
+    if has_absent_view(X):
+        return widths
     if len(widths) < 2 or getattr(X, "shape", ())[1:] != (sum(widths.values()),):
         return None
     columns = getattr(X, "columns", getattr(X, "var_names", None))

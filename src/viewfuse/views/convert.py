@@ -20,7 +20,8 @@ Widths = Sequence[int] | Mapping[str, int] | None
 def as_views(X: Any, widths: Widths = None) -> Views:
     """Convert a list or dict of tables, a MuData, or one matrix to `Views`.
 
-    A matrix is one view unless `widths` splits its columns.
+    A matrix is one view unless `widths` splits its columns. Where `widths` names the views that
+    are expected, None in a list or dict stands for an absent one.
     """
     if _is_path(X) or (isinstance(X, list | tuple) and any(_is_path(item) for item in X[:1])):
         raise InputError("These are file names, not data. Open them with viewfuse.read(...).")
@@ -30,9 +31,20 @@ def as_views(X: Any, widths: Widths = None) -> Views:
         return _from_mudata(X)
     if isinstance(X, np.ndarray) and X.dtype == object and X.size and _is_table(X.flat[0]):
         X = list(X.flat)  # a MATLAB cell array, as scipy.io.loadmat returns it
+    if isinstance(widths, Mapping) and has_absent_view(X):
+        if not isinstance(X, Mapping) and len(X) == len(widths):
+            X = dict(zip(widths, X, strict=True))
+        if isinstance(X, Mapping):
+            X = {name: item for name, item in X.items() if item is not None}
     if isinstance(X, Mapping) or (isinstance(X, list | tuple) and _is_list_of_views(X)):
         return Views(X)
     return Views([X]) if widths is None else _split_columns(X, widths)
+
+
+def has_absent_view(X: Any) -> bool:
+    """Whether this is a list or dict with None in the place of a view."""
+    items = X.values() if isinstance(X, Mapping) else X if isinstance(X, list | tuple) else ()
+    return any(item is None for item in items)
 
 
 def _is_path(item: Any) -> bool:

@@ -100,6 +100,11 @@ def make_view(
     """
     title = _title(name, source)
     notes: tuple[str, ...] = ()
+    if data is None:
+        raise InputError(
+            f"{title} is None. Leave it out. Only in predict can None stand for an absent view, "
+            "in a dict or in a list with a place for every fitted view."
+        )
     if hasattr(data, "obs_names") and hasattr(data, "X"):
         data, sample_ids, feature_names = data.X, data.obs_names, data.var_names
     if hasattr(data, "to_pandas"):  # Arrow, Polars and xarray: as an array they lose their names
