@@ -14,6 +14,7 @@ from viewfuse.io.prefixes import split_by_prefix
 from viewfuse.io.roles import Roles, aside_note, counts_of, name_axes
 from viewfuse.io.sources import Found
 from viewfuse.io.tables.edges import by_row_number
+from viewfuse.io.tables.long import refuse_long
 from viewfuse.io.tables.table import Table, to_view
 from viewfuse.views import View, make_view
 
@@ -25,8 +26,7 @@ def _axes(part: Table | View, found: Found, settings: ReadOptions) -> Axes:
         free = given is None and part in found.bare and part.kind != "graph"
         shape = (len(part.observed), part.n_features)
         return Axes(part.source or part.name, shape, part.sample_ids, turn=None if free else False)
-    names, text = part.headers(), part.frame.columns.isin(part.text_columns())
-    keep = text if text.all() else ~text
+    names, keep = part.headers(), part.sample_columns()
     return Axes(
         part.source,
         (len(part.frame), int(keep.sum())),
@@ -47,6 +47,9 @@ def make_views(
             f"None of {aside or 'the files'} is selected or holds measurements. Give a table with "
             f"a row for each sample, or name the views with {spelled('select', 'NAME')}."
         )
+    for table in found.tables:
+        if (for_view(settings.id_column, table.name) or "").lower() != "none":
+            refuse_long(table)
     axes = [_axes(part, found, settings) for part in found.parts]
     counts = {len(table.frame) for table in roles.annotation}
     if labels is not None and np.ndim(labels.values):

@@ -35,11 +35,25 @@ def merged(stored: Sequence[tuple[str, Any]], *, asked_for: bool) -> Labels | No
     if not stored:
         return None
     source, values = stored[0]
-    for _, more in stored[1:]:
+    for other, more in stored[1:]:
+        if _disagree(values, more):
+            warn(
+                f"{source} and {other} hold different labels, so their rows may not be the same "
+                "samples. Check their order and IDs. The labels of the first are used."
+            )
         if isinstance(values, pd.Series) and isinstance(more, pd.Series):
             extra = more[~more.index.isin(values.index)]
             values = pd.concat([values, extra]) if len(extra) else values
     return Labels(values, source, asked_for)
+
+
+def _disagree(first: Any, second: Any) -> bool:
+    """Whether two sets of labels group the samples that both know in different ways."""
+    one, other = pd.Series(first), pd.Series(second)
+    if type(first) is not type(second) or not (one.index.is_unique and other.index.is_unique):
+        return False
+    both = pd.concat([one, other], axis=1, ignore_index=True).dropna()
+    return not np.array_equal(pd.factorize(both[0])[0], pd.factorize(both[1])[0])
 
 
 def attach(

@@ -127,6 +127,10 @@ def advice(views: Sequence[View], options: ReadOptions) -> str:
         pattern = None if options.id_pattern else _best_pattern(lists, _patterns(lists))
         if pattern is None:
             sentences.append(f"To compare a part of each ID, say {spelled('id_pattern', 'REGEX')}.")
+            if len(views) > 2:
+                sentences.append(
+                    f"If a sheet or file is no view, list the views: {spelled('select', 'NAME')}."
+                )
         else:
             shown = examples((ids[0] for ids in lists), 4)
             lists = _cut(lists, pattern)

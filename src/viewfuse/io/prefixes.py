@@ -26,7 +26,7 @@ def split_by_prefix(view: View, prefixes: Sequence[str] | None) -> list[View]:
     names = list(view.feature_names)
     groups = _guess(names) if prefixes is None else _given(view, names, prefixes)
     if not groups:
-        return [view]
+        return [replace(view, notes=(*view.notes, *_near_miss(view, names)))]
     notes = list(view.notes)
     if prefixes is None:
         notes.append(
@@ -49,6 +49,19 @@ def split_by_prefix(view: View, prefixes: Sequence[str] | None) -> list[View]:
         for name, columns in groups.items()
     )
     return [replace(first, notes=tuple(notes)), *others]
+
+
+def _near_miss(view: View, names: list[str]) -> list[str]:
+    """Say so if only a few columns without a prefix, such as "age", keep a table whole."""
+    for mark in _MARKS:
+        marked = [name for name in names if mark in name[1:]]
+        if 0.8 * len(names) <= len(marked) < len(names) and (groups := _guess(marked)):
+            return [
+                f"{view.source} is one view, because some columns have none of the prefixes "
+                f"{examples(groups, 6)}. To split it, list them, as in "
+                f"{spelled('prefixes', next(iter(groups)) + mark)}."
+            ]
+    return []
 
 
 def _guess(names: list[str]) -> dict[str, list[int]]:

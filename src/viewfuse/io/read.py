@@ -11,7 +11,7 @@ import numpy as np
 from viewfuse.errors import InputError, examples, warn
 from viewfuse.io.assemble import make_views, select_views
 from viewfuse.io.labels import Labels, attach, merged
-from viewfuse.io.leaks import drop_given_labels, warn_of_classes
+from viewfuse.io.leaks import classes_in_arrays, drop_given_labels, warn_of_classes
 from viewfuse.io.matching import Respeller, advice, merge_repeats, respell_view, warn_of_near_misses
 from viewfuse.io.metadata import labels_in, labels_in_arrays, read_side_table
 from viewfuse.io.options import ReadOptions, for_view, spelled
@@ -96,6 +96,7 @@ def read(
 
     if (settings.label_column or "").lower() != "none":
         warn_of_classes(found.tables)
+        found.alerts += classes_in_arrays(found.views) if known is None else []
     views = make_views(found, roles, known, settings)
     _check_names(settings, [*named, *(view.name for view in views)])
     views = select_views(views, found, settings.select)

@@ -32,15 +32,17 @@ _ARRAY_READERS = {
     ".h5mu": ("h5mu", "read_h5mu"),
     **dict.fromkeys(TREES, ("stored_trees", "read_tree")),
 }
-_BARE_MATRICES = (".npy", ".npz", ".mtx")
+_BARE_MATRICES = (".npy", ".npz", ".mtx", ".mat")
 _TEXT, _EXCEL, _PARQUET = (
     (".csv", ".tsv", ".txt", ".tab", ".dat"),
     (".xlsx", ".xlsm"),
     (".parquet", ".pq"),
 )
 _KNOWN = (*_ARRAY_READERS, *_TEXT, *_EXCEL, *_PARQUET)
+_OTHER_WORKBOOKS = (".xls", ".ods", ".xlsb", ".numbers")
+_OLD_EXCEL_START = b"\xd0\xcf\x11\xe0"
 _WAYS_OUT = {
-    **dict.fromkeys((".xls", ".ods", ".xlsb", ".numbers"), "Save it as .xlsx or CSV."),
+    **dict.fromkeys(_OTHER_WORKBOOKS, "Save it as .xlsx or CSV."),
     **dict.fromkeys((".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z", ".zst"), "Unpack it first."),
     **dict.fromkeys((".rds", ".rda", ".rdata"), "Save each table from R with write.csv."),
     **dict.fromkeys(
@@ -63,7 +65,7 @@ class Found:
     """
 
     parts: list[Table | View] = field(default_factory=list)
-    bare: set[View] = field(default_factory=set)
+    bare: set[Table | View] = field(default_factory=set)
     labelled: list[Table] = field(default_factory=list)
     edge_lists: set[View] = field(default_factory=set)
     unasked: set[Table | View] = field(default_factory=set)
@@ -102,7 +104,7 @@ def gather(
 ) -> Found:
     """Read files and folders. `skip` is the labels file, which may lie in one of the folders."""
     found = Found()
-    files = [(file, file != path) for path in paths for file in _files(path, skip, found.notes)]
+    files = [(file, file != path) for path in paths for file in _files(path, skip, found)]
     names = _distinct_names([file for file, _ in files])
     if stream is None and (reason := too_large(list(names), options)):
         found.alerts.append(reason)
@@ -139,7 +141,8 @@ def gather(
         for part in parts.get(file, ()):
             if counts[part.name] > 1 and part.name != names[file]:
                 renamed = replace(part, name=f"{names[file]}_{part.name}")
-                found.unasked |= {renamed} if part in found.unasked else set()
+                for group in (found.unasked, found.bare):
+                    group |= {renamed} if part in group else set()
                 part = renamed
             if isinstance(part, Table) and lists_edges(part.names):
                 found.notes.append(f"{part.source} was read as the edges of a graph.")
@@ -157,6 +160,12 @@ def read_tables(path: Path, name: str, options: ReadOptions, notes: list[str]) -
     with _naming(path):
         if suffix in _WAYS_OUT:
             raise InputError(f"{path} is in a format that cannot be read. {_WAYS_OUT[suffix]}")
+        with path.open("rb") as file:
+            if file.read(4) == _OLD_EXCEL_START:
+                raise InputError(
+                    f"{path} is an old .xls workbook, or one with a password. Open it in a "
+                    "spreadsheet program, and save it as .xlsx without a password, or as CSV."
+                )
         if suffix in _EXCEL:
             return read_excel(path, name, options, notes)
         return [(read_parquet if suffix in _PARQUET else read_delimited)(path, name, options)]
@@ -178,7 +187,8 @@ def _read_views(path: Path, name: str, options: ReadOptions, found: Found) -> li
     views = [replace(view, source=view.source or str(path)) for view in contents.views]
     if len(views) == 1 and suffix_of(path) in _BARE_MATRICES and views[0].sample_ids is None:
         views[0] = replace(views[0], name=name) if views[0].name == name_of(path) else views[0]
-        found.bare.update(views)
+        if contents.labels is None and views[0].feature_names is None:
+            found.bare.update(views)
     if contents.labels is not None:
         found.labels.append((str(path), contents.labels))
     found.notes += contents.notes
@@ -246,7 +256,7 @@ def _is_10x(path: Path) -> bool:
     return has_matrix and import_module("viewfuse.io.matrix_market").is_10x_folder(path)
 
 
-def _files(path: Path, skip: Path | None, notes: list[str]) -> list[Path]:
+def _files(path: Path, skip: Path | None, found: Found) -> list[Path]:
     check_exists(path)
     with _naming(path):
         if not path.is_dir() or _is_10x(path) or _is_zarr(path):
@@ -264,12 +274,22 @@ def _files(path: Path, skip: Path | None, notes: list[str]) -> list[Path]:
             or _is_zarr(p)
             or (p.is_file() and suffix_of(p) in _KNOWN and not _PROSE.fullmatch(p.name))
         ]
+    converted = {name_of(file) for file in files}
+    unread = [p for p in entries if suffix_of(p) in _WAYS_OUT and p.stem not in converted]
+    # A workbook is surely data, so it gets its error unless `select` leaves it out.
+    files += [p for p in unread if suffix_of(p) in _OTHER_WORKBOOKS]
     if not files:
         raise InputError(
-            f"The folder {path} has no file of a supported format: {', '.join(_KNOWN)}."
+            f"The folder {path} has no file of a supported format: {', '.join(_KNOWN)}. Text "
+            "tables with other extensions are read if you give the files themselves."
         )
-    if others := [entry.name for entry in entries if entry not in files]:
-        notes.append(f"{path}: set aside {examples(others, 8)}.")
+    if others := [entry for entry in entries if entry not in files]:
+        told = (
+            found.alerts
+            if any(p in unread and p.suffix != ".json" for p in others)
+            else found.notes
+        )
+        told.append(f"{path}: set aside {examples((p.name for p in others), 8)}.")
     return files
 
 

@@ -20,6 +20,8 @@ from viewfuse.io.limits import check_unpacked
 from viewfuse.io.options import ReadOptions, for_view, spelled
 from viewfuse.io.row_readers import TreeRows, Watched, open_tree
 from viewfuse.io.stored import Opened, OpenedFile, cell_bytes, refuse_options
+from viewfuse.io.variables.bag import Variable
+from viewfuse.io.variables.labels import decode
 from viewfuse.views.columns import ID_HEADER, LABEL_NAME
 from viewfuse.views.lazy import stored_by_columns
 
@@ -62,7 +64,13 @@ def open_tree_file(path: Path, options: ReadOptions) -> OpenedFile:
 def _open_plain(root: Any, found: OpenedFile, options: ReadOptions) -> None:
     path, nodes = found.path, _leaves(root)
     refuse_options(path, options, ["mask"])
-    tables = [name for name, node in nodes.items() if _is_table(node)]
+    if any(name.endswith("/block0_values") for name in nodes):
+        raise InputError(
+            f"{path} holds data frames in pandas' own layout, where the rows' IDs would be lost. "
+            "Save each with to_parquet or to_csv."
+        )
+    classes = [name for name, node in nodes.items() if _holds_classes(name, node, options)]
+    tables = [name for name, node in nodes.items() if _is_table(node) and name not in classes]
     if not tables:
         raise InputError(
             f"{path} holds no table of numbers with a row for each sample. Save each view as a "
@@ -70,7 +78,7 @@ def _open_plain(root: Any, found: OpenedFile, options: ReadOptions) -> None:
         )
     lists = [name for name, node in nodes.items() if len(getattr(node, "shape", None) or ()) == 1]
     ids = _vector(nodes, lists, "id_column", found, options)
-    labels = _vector(nodes, lists, "label_column", found, options)
+    labels = _vector(nodes, [*lists, *classes], "label_column", found, options)
     found.labels = labels if labels is None or ids is None else pd.Series(labels, ids)
     for name in keep_selected(tables, tables, path, options, found.notes):
         # A file of one matrix is named by the file, as a .npy file is.
@@ -114,7 +122,29 @@ def _vector(
     node = nodes[name]
     is_bytes = isinstance(node, h5py.Dataset) and h5py.check_string_dtype(node.dtype)
     values = node.asstr("utf-8", "replace")[:] if is_bytes else node[:]
+    if values.ndim == 2:
+        values = _one_class_each(Variable(name, values), found.path)
     return values if values.dtype.kind in "biuf" else values.astype(object)
+
+
+def _holds_classes(name: str, node: Any, options: ReadOptions) -> bool:
+    """Whether a matrix is labels, as one column or one-hot. "Y" may as well be a second view."""
+    if not hasattr(node, "shape") or not _is_table(node) or name in (options.select or ()):
+        return False
+    if name == options.label_column or not _LABELS.fullmatch(name):
+        return name == options.label_column
+    corner = node[:100, :100]
+    return bool((corner % 1 == 0).all() if 1 in node.shape else np.isin(corner, (-1, 0, 1)).all())
+
+
+def _one_class_each(labels: Variable, path: Path) -> np.ndarray:
+    if (values := decode(labels, max(labels.shape))) is None:
+        raise InputError(
+            f"{path}: {labels} does not give one class to each sample. Say "
+            f"{spelled('label_column', 'none')}, or if it is a view, list it with the others in "
+            f"{spelled('select', labels.name)}."
+        )
+    return values
 
 
 def _open_mudata(root: Any, found: OpenedFile, options: ReadOptions) -> None:

@@ -34,10 +34,6 @@ def open_stored(path: Path, options: ReadOptions) -> OpenedFile | None:
         return None
     module, function = _OPENERS[path.suffix.lower()]
     with reading(path, f"a {path.suffix} file"):
-        if path.suffix.lower() in TREES and import_module("viewfuse.io.cell_ranger").is_cell_ranger(
-            path
-        ):
-            return None
         return getattr(import_module(f"viewfuse.io.{module}"), function)(path, options)
 
 

@@ -1,4 +1,4 @@
-"""The columns of a data frame that are no measurements: sample IDs, row numbers and labels."""
+"""The columns of a data frame that are no measurements: IDs, row numbers, dates and labels."""
 
 import re
 from collections.abc import Sequence
@@ -8,13 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-# Headers that announce an identifier: "ID", "sample", "patient_id", "SubjectID", "Sample no.".
-ID_HEADER = re.compile(
-    r"(?i:(sample|patient|subject|specimen|participant|barcode|cell)s?[ _.-]?(name|no\.?|number)?"
-    r"|(sample|patient|subject|case|cell)?id|.*[ _.-]id|unnamed: 0)|.*[a-z]I[Dd]"
+_SAMPLE = "sample|patient|subject|specimen|participant|proband"
+_NUMBER = r"[ _.-]?(name|no\.?|nr\.?|number|#)?"
+# "batch_id", "userId" and "Sample no." are never measurements.
+SURE_ID_HEADER = re.compile(
+    rf"(?i:({_SAMPLE}){_NUMBER}|({_SAMPLE}|case|cell|.*[ _.-])?id)|.*[a-z]I[Dd]"
 )
-# "batch_id" is never a measurement, but "cells" may be a count.
-ENDS_IN_ID = re.compile(r"(?i:(.*[ _.-])?id|(sample|patient|subject|case)id)|.*[a-z]ID")
+# These announce an identifier too, but "cells" may be a count.
+ID_HEADER = re.compile(
+    rf"{SURE_ID_HEADER.pattern}|(?i:({_SAMPLE}|barcode|cell)s?{_NUMBER}|no\.|nr\.?|unnamed: 0)"
+)
+_DATE_HEADER = re.compile(
+    r"(?i:(?<![a-z])((birth|start|end|visit)?date(time)?|do[bd]|birthday|fecha|timestamp)(?![a-z])"
+    r"|datum|ed[ _.](on|at)$)|[a-z]Date|Date[A-Z]"
+)
+# Dates as a spreadsheet's days, as 20240131, and as seconds or milliseconds since 1970.
+_DATE_RANGES = ((5_000, 80_000), (19_000_101, 21_001_231), (1e8, 5e9), (1e11, 5e12))
 # What pandas and R call the row numbers when they become a column.
 ROW_NUMBER_HEADER = re.compile(
     r"(?i:index|level_0|unnamed: 0(\.\d)?|row.?(names?|number|no\.?)?)|X"
@@ -54,7 +63,7 @@ def id_position(frame: pd.DataFrame) -> int | None:
     named = [at for at in named[:COLUMNS_SEARCHED] if not _has_fractions(frame.iloc[:, at])]
     for at in named:
         column = frame.iloc[:, at]
-        clear = at == start or _is_text(column) or ENDS_IN_ID.fullmatch(headers[at])
+        clear = at == start or _is_text(column) or SURE_ID_HEADER.fullmatch(headers[at])
         if clear and _distinct(column) > 0.9:
             return at
     first = frame.iloc[:, start]
@@ -69,17 +78,17 @@ def id_position(frame: pd.DataFrame) -> int | None:
 
 
 def annotation_positions(frame: pd.DataFrame) -> list[int]:
-    """The columns whose header and values mark them as known classes, or as further IDs."""
+    """The columns whose header and values mark them as known classes, further IDs or dates."""
     found = []
     for at, header in enumerate(map(str, frame.columns)):
         if LABEL_NAME.fullmatch(header):
             is_annotation = are_classes(frame.iloc[:, at])
-        elif ENDS_IN_ID.fullmatch(header):
+        elif SURE_ID_HEADER.fullmatch(header):
             is_annotation = not _has_fractions(frame.iloc[:, at])
         elif ROW_NUMBER_HEADER.fullmatch(header):
             is_annotation = are_row_numbers(frame.iloc[:, at], header)
         else:
-            continue
+            is_annotation = announces_dates(header) and are_dates(frame.iloc[:, at])
         if is_annotation:
             found.append(at)
     return found if len(found) < frame.shape[1] else []
@@ -91,6 +100,17 @@ def are_row_numbers(column: pd.Series, header: str) -> bool:
     if numbers.hasnans or _has_fractions(numbers) or not numbers.is_unique:
         return False
     return header != "X" or (len(numbers) > 4 and bool((np.diff(numbers) == 1).all()))
+
+
+def announces_dates(header: str) -> bool:
+    """Whether a header is like "date", "DOB" or "created_at"."""
+    return _DATE_HEADER.search(header) is not None
+
+
+def are_dates(column: pd.Series) -> bool:
+    """Whether a column whose header `announces_dates` holds them as numbers."""
+    numbers = pd.to_numeric(column, errors="coerce").dropna()
+    return len(numbers) > 0 and any(numbers.between(*ends).all() for ends in _DATE_RANGES)
 
 
 def shared_key(frames: Sequence[pd.DataFrame]) -> Any:
@@ -118,10 +138,12 @@ def overlap_needed(cells: np.ndarray) -> float:
 
 
 def out_of_step(frames: Sequence[pd.DataFrame]) -> tuple[int, int, str] | None:
-    """Two frames that list the same words under one header in different orders, and the header."""
+    """Two frames that list the same names under one header in different orders, and the header."""
     for (a, first), (b, second) in combinations(enumerate(frames), 2):
         for header in _shared_headers([first, second]) if len(first) == len(second) else ():
-            if _is_text(first[header]) and _is_text(second[header]):
+            if SURE_ID_HEADER.fullmatch(header) or all(
+                _is_text(f[header]) for f in (first, second)
+            ):
                 one, other = (list(map(str, frame[header])) for frame in (first, second))
                 if one != other and len(set(one)) > 2 and sorted(one) == sorted(other):
                     return a, b, str(header)

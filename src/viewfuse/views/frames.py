@@ -55,7 +55,7 @@ def split_frame(frame: pd.DataFrame, title: str, *, find_ids: bool = True) -> Ta
         ids, frame = id_strings(frame.iloc[:, at], title), _without(frame, [at])
     if find_ids and named and (aside := annotation_positions(frame)):
         notes.append(
-            f"{title}: set aside {len(aside)} column(s) of labels, IDs or row numbers: "
+            f"{title}: set aside {len(aside)} column(s) of labels, IDs, dates or row numbers: "
             f"{examples(frame.columns[aside], 6)}. To cluster on them, rename them."
         )
         frame = _without(frame, aside)

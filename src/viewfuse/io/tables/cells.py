@@ -41,6 +41,11 @@ def is_whole(cell: str) -> bool:
     return _WHOLE.fullmatch(cell) is not None
 
 
+def is_padded(cell: str) -> bool:
+    """Whether a cell has leading zeros, as IDs do."""
+    return len(cell) > 1 and cell[0] == "0" and cell.isdigit()
+
+
 def to_number(cell: str, decimal: str) -> float | None:
     """The value of a cell, or None if it is not a number with this decimal mark.
 

@@ -6,6 +6,7 @@ columns that it could not parse are looked at again.
 
 import csv
 import io
+import re
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -14,7 +15,7 @@ from viewfuse.errors import InputError
 from viewfuse.io.limits import open_unpacked, reading
 from viewfuse.io.options import ReadOptions, for_view, spelled
 from viewfuse.io.tables.cells import decimal_mark
-from viewfuse.io.tables.dialect import encodings, find_separator, records
+from viewfuse.io.tables.dialect import SPACE, encodings, find_separator, records
 from viewfuse.io.tables.layout import find_layout
 from viewfuse.io.tables.margins import trim
 from viewfuse.io.tables.table import Table
@@ -22,6 +23,12 @@ from viewfuse.io.tables.text_rows import RowParser, Text
 
 _HEAD_LINES = range(12, 1000)
 _HEAD_CHARACTERS = 200_000
+# How text starts that would pass for a table of words.
+_NO_TABLES = {
+    r"(?i)<(!doctype|html|\?xml)": "a web page or XML. Download the table itself, as CSV",
+    r"version https://git-lfs": "a pointer to a file in Git LFS. Fetch that with `git lfs pull`",
+    r'\[[\s\[]*([-+\d.e]+[,\s\]]+){3}|\[?\s*\{\s*"': "JSON or a printed array. Save it as CSV",
+}
 
 
 def read_delimited(path: Path, name: str, options: ReadOptions) -> Table:
@@ -57,6 +64,9 @@ def parse_text(text: Text, options: ReadOptions, separator: str | None) -> Table
         lines = _head(stream)
     if not any(line.strip() for line in lines):
         raise InputError(f"{text.source} is empty. Save or download it again.")
+    for start, what in _NO_TABLES.items() if separator is None else ():
+        if re.match(start, "".join(lines[:3]).lstrip()):
+            raise InputError(f"{text.source} is not a table but {what}.")
     separator = find_separator(lines, separator, decimal)
     try:
         rows = list(records(lines, separator))
@@ -67,6 +77,11 @@ def parse_text(text: Text, options: ReadOptions, separator: str | None) -> Table
         ) from error
     layout = find_layout(rows, text.source, for_view(options.header, text.name), missing)
     body = [row for row in rows[layout.start :] if any(row)]
+    if separator == SPACE and body and len(layout.source or ()) > max(map(len, body)):
+        raise InputError(
+            f"{text.source} has more words in its header than cells in its rows. Put quotes around "
+            "the names that hold spaces, or separate the cells by tabs or commas."
+        )
     parser = RowParser(text, separator, layout, body, missing)
     parser.keep_as_written(for_view(options.id_column, text.name))
 

@@ -20,10 +20,29 @@ def has_fractions(rows: list[Row], columns: list[int], share: float = 0.5) -> bo
     return sum(not cell.lstrip("-").isdigit() for cell in cells) > share * len(cells)
 
 
-def _is_monotonic(row: Row, columns: list[int]) -> bool:
+def _values(row: Row, columns: list[int]) -> list[float]:
     cells = [row[at] for at in columns if at < len(row)]
-    values = [to_number(cell, ".") or to_number(cell, ",") or 0.0 for cell in cells]
-    return all(a < b for a, b in pairwise(values)) or all(a > b for a, b in pairwise(values))
+    return [to_number(cell, ".") or to_number(cell, ",") or 0.0 for cell in cells]
+
+
+def _rises(values: list[float]) -> bool:
+    return all(a < b for a, b in pairwise(values))
+
+
+def _is_monotonic(row: Row, columns: list[int]) -> bool:
+    values = _values(row, columns)
+    return _rises(values) or _rises(values[::-1])
+
+
+def _is_scale(values: list[float]) -> bool:
+    """Years, times at equal steps, or doses at equal ratios."""
+    if len(values) < 2 or not (_rises(values) or _rises(values[::-1])):
+        return False
+    if all(value % 1 == 0 and 1900 <= value <= 2100 for value in values):
+        return True
+    steps = {round(b - a, 9) for a, b in pairwise(values)}
+    ratios = {round(b / a, 9) if a else 0 for a, b in pairwise(values)}
+    return len(values) > 3 and 1 in (len(steps), len(ratios))
 
 
 def heads_numbers(first: Row, rest: list[Row], numeric: list[int], title: str, line: int) -> bool:
@@ -39,6 +58,17 @@ def heads_numbers(first: Row, rest: list[Row], numeric: list[int], title: str, l
         return 0 not in numeric or all(map(is_whole, cells)) or _is_monotonic(first, numeric[1:])
     if 0 not in numeric and has_ids and _stands_apart(first[0], starts):
         return True
+    if 0 not in numeric and has_ids and not re.search(r"\d", first[0]):
+        values, *others = (_values(row, numeric) for row in (first, *rest[:20]))
+        if _is_scale(values) and not any(map(_is_scale, others)):
+            return True
+        if (
+            3 < len(cells) < 8
+            and len(others) > 7
+            and _rises(values)
+            and not any(map(_rises, others))
+        ):
+            raise _header_or_sample(title, line, cells)
     if len(cells) >= 8 and _is_monotonic(first, numeric):
         return not any(_is_monotonic(row, numeric) for row in rest[:20])
     if not all(cell.isdigit() for cell in cells):
@@ -49,11 +79,15 @@ def heads_numbers(first: Row, rest: list[Row], numeric: list[int], title: str, l
     if counts and len(cells) > 2 and first not in rest:
         if len(cells) > 4:
             return True
-        raise InputError(
-            f"{title}: line {line} ({', '.join(cells)}) may number the columns or be a sample. "
-            f"Say {spelled('header', line)} or {spelled('header', 'none')}."
-        )
+        raise _header_or_sample(title, line, cells)
     return False
+
+
+def _header_or_sample(title: str, line: int, cells: Row) -> InputError:
+    return InputError(
+        f"{title}: line {line} ({', '.join(cells)}) may number the columns or be a sample. "
+        f"Say {spelled('header', line)} or {spelled('header', 'none')}."
+    )
 
 
 def _stands_apart(first: str, others: list[str]) -> bool:

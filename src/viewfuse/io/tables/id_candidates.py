@@ -9,9 +9,9 @@ from viewfuse.io.tables.cells import is_whole
 from viewfuse.io.tables.table import Table
 from viewfuse.views.columns import (
     COLUMNS_SEARCHED,
-    ENDS_IN_ID,
     ID_HEADER,
     ROW_NUMBER_HEADER,
+    SURE_ID_HEADER,
     overlap_needed,
 )
 
@@ -67,7 +67,13 @@ def candidates_in(table: Table) -> list[Candidate]:
     last += [at for at in head if len(head) >= 15 and table.names and head[at].is_unique]
     positions = sorted({*first, *last, *written, *(at for at in named[:20] if at in columns)})
     found = [Candidate(table, column) for column in positions]
-    return [c for c in found if c.whole or c.text or c.unnamed or ENDS_IN_ID.fullmatch(c.header)]
+    return [c for c in found if c.whole or c.text or c.unnamed or _has_dotted_ids(c)]
+
+
+def _has_dotted_ids(candidate: Candidate) -> bool:
+    """IDs such as 3.1 and 3.10. Further right, "patient" may head a measurement."""
+    placed = candidate.column == 0 or candidate.header.lower().endswith("id")
+    return placed and SURE_ID_HEADER.fullmatch(candidate.header) is not None
 
 
 def is_row_number(candidate: Candidate) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from viewfuse.errors import InputError, examples
 from viewfuse.io.options import spelled
-from viewfuse.io.tables.cells import is_whole
+from viewfuse.io.tables.cells import is_padded, is_whole
 from viewfuse.io.tables.id_candidates import (
     Candidate,
     candidates_in,
@@ -19,13 +19,14 @@ from viewfuse.io.tables.id_candidates import (
 from viewfuse.io.tables.table import Table
 from viewfuse.views.columns import (
     COLUMNS_SEARCHED,
-    ENDS_IN_ID,
     ROW_NUMBER_HEADER,
+    SURE_ID_HEADER,
+    announces_dates,
+    are_dates,
     are_row_numbers,
     out_of_step,
 )
 
-_DATE_HEADER = re.compile(r"(?i)(?<![a-z])date(?![a-z])")
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d\d? \w+ \d{4}")
 
 
@@ -105,14 +106,14 @@ def _evident(table: Table, found: list[Candidate]) -> Candidate | None:
     if index is not None and not index.whole:
         return index
     for c in found:
-        clear = c.text or c.column in (start, end) or ENDS_IN_ID.fullmatch(c.header)
+        clear = c.text or c.column in (start, end) or SURE_ID_HEADER.fullmatch(c.header)
         if c.named and not c.unnamed and clear and c.distinct > 0.9:
             return c
     for c in found:
         leads = c.column == start or (index is not None and c.column == start + 1)
         if c.text and leads and c.distinct > 0.6:
             return c
-        if leads and c.whole and c.distinct > 0.9 and any(map(_is_padded, c.head)):
+        if leads and c.whole and c.distinct > 0.9 and any(map(is_padded, c.head)):
             return c
     if index is not None:
         return index
@@ -139,10 +140,6 @@ def _check_in_step(tables: list[Table]) -> None:
             f"sample IDs, and their column {found[2]!r} shows that their rows are in different "
             f"orders. Add IDs, or if the order is right, say {spelled('id_column', 'none')}."
         )
-
-
-def _is_padded(cell: str) -> bool:
-    return len(cell) > 1 and cell[0] == "0" and cell.isdigit()
 
 
 def _numbered(table: Table, first: Candidate | None) -> Candidate | None:
@@ -215,6 +212,9 @@ def _take(table: Table, column: int, cells: np.ndarray | None = None) -> None:
             f"{table.called(column)!r}. Fill it in, remove the line, or say "
             f"{spelled('id_column', 'none')}."
         )
+    _check_one_table(table, column, ids)
+    if all(name.startswith('="') for name in ids):  # how exports keep Excel from dropping zeros
+        ids = np.array([name[1:] for name in ids], dtype=object)
     if all(len(name) > 2 and name[0] == name[-1] and name[0] in "\"'" for name in ids):
         ids = np.array([name[1:-1] for name in ids], dtype=object)
     elif all(name.endswith(".0") and is_whole(name) for name in ids):
@@ -223,18 +223,29 @@ def _take(table: Table, column: int, cells: np.ndarray | None = None) -> None:
     table.pop(column)
 
 
+def _check_one_table(table: Table, column: int, ids: np.ndarray) -> None:
+    """Tables that were pasted side by side must list their samples in one order."""
+    header = table.header(column)
+    twins = [at for at, name in enumerate(table.names or ()) if name == header != ""]
+    for at in (at for at in twins if at != column and at in table.frame):
+        for row in np.flatnonzero(table.text(at) != ids)[:1]:
+            raise InputError(
+                f"{table.source}: columns {column + 1} and {at + 1} are both headed {header!r}, "
+                f"and differ in line {table.frame.index[row]}. If these are tables side by side, "
+                "give each a sheet or file of its own. Otherwise rename one of the columns."
+            )
+
+
 def _drop_other_ids(table: Table, found: list[Candidate]) -> None:
-    """Row numbers, a "batch_id" and a spreadsheet's count of days are never features."""
+    """Row numbers, a "batch_id" and dates written as numbers are never features."""
     for column, name in enumerate(table.names or ()):
         counts = ROW_NUMBER_HEADER.fullmatch(name) and column in table.frame
         if counts and table.frame.shape[1] > 1 and are_row_numbers(table.frame[column], name):
             table.identifiers.append(column)
-        if "date" in name.lower() and _DATE_HEADER.search(name) and column in table.frame:
-            days = pd.to_numeric(table.frame[column], errors="coerce").dropna()
-            if len(days) and days.between(10_000, 80_000).all():
-                table.identifiers.append(column)
+        if announces_dates(name) and column in table.frame and are_dates(table.frame[column]):
+            table.identifiers.append(column)
     for c in found:
         index = c.unnamed and c.distinct == 1
         left = c.column in table.frame and table.frame.shape[1] > 1
-        if left and c.whole and (index or ENDS_IN_ID.fullmatch(c.header)):
+        if left and c.whole and (index or SURE_ID_HEADER.fullmatch(c.header)):
             table.identifiers.append(c.column)

@@ -174,7 +174,8 @@ def _above_numbers(
     if not wordy:
         rest = [rows[at] for at in table[1:]]
         is_short = bool(rest) and len(rows[top]) < min(map(len, rest))
-        if is_short and not any(map(_is_value, rows[top])):
+        above_row_numbers = not rows[top][0] and _words(rows[top], numeric, missing)
+        if (is_short or above_row_numbers) and not any(map(_is_value, _cells(rows[top]))):
             return _headed(rows, top, top + 1, title)
         # Some words among whole numbers are a header like "2023, 2024, total"; among fractions,
         # they are mistyped data.

@@ -7,9 +7,10 @@ import numpy as np
 from viewfuse.errors import InputError, examples
 from viewfuse.io.tables.cells import is_missing, is_number
 from viewfuse.io.tables.dialect import is_comment
-from viewfuse.io.tables.table import Table, as_text, is_empty
+from viewfuse.io.tables.table import SUMMARY, Table, as_text, is_empty
 
-_SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average|median):?", re.I)
+# "SD" and "Max" may be samples, unless they follow a line such as "Mean".
+_SPREAD = re.compile(r"(?i)(s\.?d|st\.?d?(.?dev)?|sem?|cv|var|min(imum)?|max(imum)?|n|count)[.:]?")
 
 
 def trim(table: Table) -> Table:
@@ -46,7 +47,7 @@ def _is_footer(table: Table, row: int) -> bool:
     first, *others = (as_text(value).strip() for value in part.iloc[-1])
     if not others or is_number(first):
         return first.startswith("```")
-    if _SUMMARY.fullmatch(first):
+    if SUMMARY.fullmatch(first) or (_SPREAD.fullmatch(first) and _ends_in_summary(above)):
         return first not in above
     if any(others) or is_missing(first):
         return False
@@ -57,6 +58,11 @@ def _is_footer(table: Table, row: int) -> bool:
     if first.count(" ") > max((cell.count(" ") for cell in usual), default=0):
         return True
     return not re.search(r"\d", first) and all(map(is_number, usual))
+
+
+def _ends_in_summary(names: list[str]) -> bool:
+    others = (name for name in reversed(names) if name and not _SPREAD.fullmatch(name))
+    return SUMMARY.fullmatch(next(others, "")) is not None
 
 
 def settle_blank_rows(tables: list[Table], other_counts: list[int]) -> None:

@@ -1,5 +1,6 @@
 """A table as it was read, before anything says which of its rows or columns are samples."""
 
+import re
 import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -22,6 +23,13 @@ from viewfuse.views import View, make_view
 
 _CELLS_JUDGED = 200
 _ALL = slice(None)
+SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average|median):?", re.I)
+_FEATURE_FACT = re.compile(
+    rf"{SUMMARY.pattern}|chr(om(osome)?)?|start|end|stop|pos(ition)?|strand|(gene.?)?length"
+    r"|description|(row )?(m/?z|rt|retention.time)",
+    re.I,
+)
+_MISSING_CODES = (-999, -9999, -99999)
 
 
 @dataclass(eq=False)
@@ -99,6 +107,13 @@ class Table:
         words = [column for column in self.written_columns() if self.is_text(column)]
         return sorted({*words, *(column for column in self.identifiers if column in self.frame)})
 
+    def sample_columns(self) -> np.ndarray:
+        """Which columns are samples if rows are features: "Length" or "Total" is none."""
+        keep = ~self.frame.columns.isin(self.text_columns())
+        facts = [at for at, name in enumerate(self.names or ()) if _FEATURE_FACT.fullmatch(name)]
+        samples = keep & ~self.frame.columns.isin(facts)
+        return samples if samples.any() else keep if keep.any() else ~keep
+
     def is_text(self, column: int) -> bool:
         if self.frame[column].dtype.kind in "biuf":
             return False
@@ -145,16 +160,19 @@ class Table:
         """A column of measurements, or an error that points at the first cell that is not one."""
         numbers, unread = self._parse(column)
         for row in np.flatnonzero(unread)[:1]:
-            cell = str(self.frame[column].iloc[row]).strip()
+            cell, line = str(self.frame[column].iloc[row]).strip(), self.frame.index[row]
+            way_out = (
+                f"Correct it, or if it means that the value is missing, say "
+                f"{spelled('missing', cell)}."
+            )
+            header = f" If it is a header, say {spelled('header', line)}."
+            cells = [text for value in self.frame.iloc[row] if (text := as_text(value).strip())]
+            words = [text for text in cells if not is_number(text) and not is_missing(text)]
+            if row and len(set(words)) == len(cells) > 1:
+                way_out = f"If that line starts another table, give each a file of its own.{header}"
             raise InputError(
-                f"{self.source}: column {self.called(column)!r} holds numbers, but line "
-                f"{self.frame.index[row]} has {cell!r}. Correct it, or if it means that the value "
-                f"is missing, say {spelled('missing', cell)}."
-                + (
-                    ""
-                    if row
-                    else f" If it is a header, say {spelled('header', self.frame.index[0])}."
-                )
+                f"{self.source}: column {self.called(column)!r} holds numbers, but line {line} "
+                f"has {cell!r}. {way_out}{'' if row else header}"
             )
         return numbers
 
@@ -244,14 +262,19 @@ def to_view(table: Table, *, turn: bool = False) -> View:
     if len(text) == table.frame.shape[1]:
         return _encoded_view(table, turn)
     frame, names = table.frame.copy(deep=False), table.headers()
+    if turn:
+        text = frame.columns[~table.sample_columns()].tolist()
     for column in set(table.written_columns()) - set(text):
         frame[column] = table.numbers(column)
     if text:
-        alerts.append(
-            f"{table.source}: set aside {len(text)} column(s) of text, IDs or dates: "
-            f"{examples(map(table.called, text), 6)}. To cluster on them, give them as a view of "
-            "their own."
+        shown = examples(map(table.called, text), 6)
+        what = (
+            f"that describe the features and are no samples: {shown}"
+            if turn
+            else f"of text, IDs or dates: {shown}. To cluster on them, give them as a view of "
+            "their own"
         )
+        alerts.append(f"{table.source}: set aside {len(text)} column(s) {what}.")
         names = None if names is None else names[~frame.columns.isin(text)]
         frame = frame.drop(columns=text)
     values = frame.to_numpy(dtype=np.float32 if (frame.dtypes == np.float32).all() else np.float64)
@@ -259,6 +282,12 @@ def to_view(table: Table, *, turn: bool = False) -> View:
     # Row blocks are what the methods read, and rounding must not depend on the file's layout.
     values = np.require(values, requirements=["C", "W"])
     view = make_view(table.name, values, sample_ids=ids, feature_names=columns, source=table.source)
+    lowest = np.fmin.reduce(values, axis=None)
+    if lowest in _MISSING_CODES and not ((values > lowest) & (values < lowest / 2)).any():
+        alerts.append(
+            f"{table.source}: {lowest:g} is far below all other values, and was read as a number. "
+            f"If it marks missing cells, say {spelled('missing', int(lowest))}."
+        )
     return replace(view, notes=tuple(alerts))
 
 

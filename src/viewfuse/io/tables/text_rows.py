@@ -13,7 +13,14 @@ import pandas as pd
 
 from viewfuse.errors import InputError
 from viewfuse.io.limits import check_shape
-from viewfuse.io.tables.cells import decimal_mark, has_two_readings, is_missing, is_number, is_whole
+from viewfuse.io.tables.cells import (
+    decimal_mark,
+    has_two_readings,
+    is_missing,
+    is_number,
+    is_padded,
+    is_whole,
+)
 from viewfuse.io.tables.dialect import SPACE, is_comment, records
 from viewfuse.io.tables.edges import lists_edges
 from viewfuse.io.tables.header import COLUMNS_JUDGED
@@ -83,7 +90,8 @@ class RowParser:
             leading = leading[:1]  # the IDs are found, and numbers kept as text are slow to read
         for at, cells in enumerate(self.columns):
             filled = [cell for cell in cells if not is_missing(cell, self.missing)]
-            distinct = at in leading and len(set(cells)) > 0.9 * len(cells)
+            likely = at in leading or any(map(is_padded, cells))
+            distinct = likely and len(set(cells)) > 0.9 * len(cells)
             if (distinct and all(map(is_whole, cells))) or (
                 filled and 2 * sum(map(is_number, filled)) < len(filled)
             ):

@@ -88,6 +88,12 @@ def find_labels(variables: Sequence[Variable], n_samples: int, reading: Reading)
         chosen = reading.named(choice, variables)
         return Labels(_stated(chosen, n_samples, reading), [*candidates, *chosen])
     if not candidates:
+        if inside and not reading.options.select:
+            reading.note(
+                f"{inside[0]} is taken for a view, but may hold known classes. If so, say "
+                f"{spelled('label_column', inside[0].name)}.",
+                doubtful=True,
+            )
         return Labels(None, [])
 
     best = _break_tie({v: decoded[v] for v in candidates})
