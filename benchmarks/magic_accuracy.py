@@ -1,14 +1,16 @@
 """MAGIC's ACC (%) beyond its paper's tables, which papers.py rebuilds. Data: see VIEWFUSE_DATA.
 
-python benchmarks/magic_accuracy.py [further] [ablation]
+python benchmarks/magic_accuracy.py [further] [ablation] [luck]
 """
 
 import sys
 import warnings
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from common import print_table
+from protocols.magic import PENALTIES
+from reproduction.fit import best_of_kmeans
 
 from viewfuse import MAGIC, DataWarning, datasets
 from viewfuse.metrics import accuracy
@@ -44,6 +46,21 @@ def ablation():
     }
 
 
+def luck():
+    """The paper's protocol, tuned on labels, with other k-means starts than those of papers.py."""
+
+    def tuned(name, first):
+        data = load(name)
+        k = len(set(data.labels))
+        fits = (MAGIC.as_published(k, penalty=penalty).fit(data) for penalty in PENALTIES)
+        seeds = range(first, first + 50)
+        return max(best_of_kmeans(fit.embedding_, data.labels, k, seeds)["ACC"] for fit in fits)
+
+    return ["BBC", "Wikipedia", "100Leaves", "Wiki_fea"], {
+        f"Seeds {first}–{first + 49}": partial(tuned, first=first) for first in range(50, 300, 50)
+    }
+
+
 def rows(names, methods):
     for title, method in methods.items():
         scores = [method(name) for name in names]
@@ -52,7 +69,7 @@ def rows(names, methods):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", DataWarning)
-    parts = {part.__name__: part for part in (further, ablation)}
+    parts = {part.__name__: part for part in (further, ablation, luck)}
     for part in sys.argv[1:] or parts:
         names, methods = parts[part]()
         print_table(["", *names, "Mean"], rows(names, methods))

@@ -36,8 +36,8 @@ def run_cell(cell: Cell, data: vf.Views, n_classes: int) -> dict[str, Any]:
         except (vf.InputError, MemoryError) as error:
             return {"error": str(error) or "Out of memory."}
         found = own = scores(data.labels, model.labels_)
-        if cell.kmeans_runs:
-            found = best_of_kmeans(model.embedding_, data.labels, n_classes, cell.kmeans_runs)
+        if seeds := range(cell.kmeans_runs):
+            found = best_of_kmeans(model.embedding_, data.labels, n_classes, seeds)
     record = {**found, "own ACC": own["ACC"], "seconds": seconds, "clusters": model.n_clusters_}
     if cell.column == "convergence":
         record["objective"] = float(model.objective_history_[-1])
@@ -48,13 +48,13 @@ def scores(truth: np.ndarray, clusters: np.ndarray) -> dict[str, float]:
     return {name: 100 * metric(truth, clusters) for name, metric in METRICS.items()}
 
 
-def best_of_kmeans(points: np.ndarray, truth: np.ndarray, k: int, n_runs: int) -> dict[str, float]:
+def best_of_kmeans(points: np.ndarray, truth: np.ndarray, k: int, seeds: range) -> dict[str, float]:
     """Each metric's maximum over k-means runs from random samples, as the authors' programs do."""
     points = np.ascontiguousarray(points, dtype=np.float32)
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
         runs = (
             KMeans(k, init="random", n_init=1, max_iter=100, random_state=seed).fit_predict(points)
-            for seed in range(n_runs)
+            for seed in seeds
         )
         # Many runs end in one partition, and scoring takes longer than they do.
         distinct = {_by_first_member(labels).tobytes(): labels for labels in runs}

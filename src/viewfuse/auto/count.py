@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from viewfuse.auto.fusion import Fused
 from viewfuse.auto.links import modularity
 from viewfuse.auto.partition import cut_once, graph_spectrum
 from viewfuse.progress import stage
@@ -13,24 +13,25 @@ _COST_FLOOR = 0.001
 
 
 def rank_candidates(
-    graph: sparse.csr_array, max_clusters: int, rng: np.random.Generator, *, narrow: bool = False
+    fused: Fused, max_clusters: int, rng: np.random.Generator, *, narrow: bool = False
 ) -> pd.DataFrame:
     """The evidence for each number of clusters from 2 up, the best supported first.
 
     The eigengap says that one more cluster would cost much more than the last one did. Alone it
     favours the coarsest split, so it is weighed by how much of the graph the clusters explain.
     In a `narrow` space even one cloud is cheap to cut, and its gaps widen with every cut, so there
-    the gap is the logarithm of the ratio of the two costs.
+    the gap is the logarithm of the ratio of the two costs. The local graph alone would favour
+    sub-groups and the broad one overlook rare groups, so their gaps are averaged.
     """
-    spectrum = graph_spectrum(graph, max_clusters, rng)
-    counts = np.arange(2, min(max_clusters, len(spectrum.values) - 1) + 1)
+    local, broad = (graph_spectrum(g, max_clusters, rng) for g in (fused.local, fused.broad))
+    counts = np.arange(2, min(max_clusters, len(local.values) - 1) + 1)
     explained = []
     with stage("Comparing numbers of clusters", len(counts)) as advance:
         for count in counts:
-            labels = cut_once(spectrum, int(count), rng)
-            explained.append(modularity(graph, labels))
+            explained.append(modularity(fused.local, cut_once(local, int(count), rng)))
             advance()
-    costs = np.log(1 + _COST_FLOOR - spectrum.values) if narrow else -spectrum.values
+    values = np.array([local.values, broad.values])
+    costs = (np.log(1 + _COST_FLOOR - values) if narrow else -values).mean(axis=0)
     gaps = costs[counts] - costs[counts - 1]
     table = pd.DataFrame({"n_clusters": counts, "eigengap": gaps, "modularity": explained})
     table["score"] = table.eigengap * table.modularity.clip(lower=0)

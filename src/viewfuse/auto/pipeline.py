@@ -102,7 +102,7 @@ def choose_count(
     fused = fuse(weighed.spaces, weighed.graphs, weighed.weights, sizes, settings.search)
     most = max(min(settings.max_clusters, n_samples // 4), 2)
     rng = np.random.default_rng(settings.seed)
-    candidates = rank_candidates(fused.local, most, rng, narrow=is_narrow(views))
+    candidates = rank_candidates(fused, most, rng, narrow=is_narrow(views))
     excess = structure.excess_structure(_joined_scores(views, weighed), settings.seed)
     tables = all(view.links is None for view in views)
     found = len(candidates) > 0 and (
