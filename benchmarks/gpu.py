@@ -30,13 +30,6 @@ def fits(title, make, data):
 
 
 def jobs():
-    wide = make_planted(200_000, 100, widths=(512, 2048, 1024), separation=0.2)
-    published = partial(vf.MAGIC.as_published, 100, max_iter=50, tol=0)
-    yield fits("MAGIC as published, 200,000 × 3,584, K = 100, 50 iterations", published, wide)
-    yield fits("MAGIC with defaults, the same data", partial(vf.MAGIC, 100), wide)
-    data = make_planted(4485, 15, widths=(20, 59, 40), separation=0.6)
-    adam = partial(vf.SDSNE.as_published, 15, n_neighbors=7, learning_rate=1e-6, max_iter=20)
-    yield fits("SDSNE adam, 4,485 samples, 20 steps", adam, data)
     points = make_planted(100_000, 20, widths=(64,))["view1"]
     yield (
         "Exact neighbours, 100,000 × 64, k = 20",
@@ -46,14 +39,21 @@ def jobs():
     data = make_planted(50_000, 20, widths=(64, 64, 64), separation=0.4)
     whole = partial(vf.AutoCluster, 20, max_samples=50_000, neighbor_search="exact")
     yield fits("AutoCluster, all of 50,000 samples, exact", whole, data)
+    wide = make_planted(100_000, 100, widths=(512, 2048, 1024), separation=0.2)
+    published = partial(vf.MAGIC.as_published, 100, max_iter=20, tol=0)
+    yield fits("MAGIC as published, 100,000 × 3,584, K = 100, 20 iterations", published, wide)
+    yield fits("MAGIC with defaults, the same data", partial(vf.MAGIC, 100), wide)
+    data = make_planted(4485, 15, widths=(20, 59, 40), separation=0.6)
+    adam = partial(vf.SDSNE.as_published, 15, n_neighbors=7, learning_rate=1e-6, max_iter=20)
+    yield fits("SDSNE adam, 4,485 samples, 20 steps", adam, data)
 
 
 def best_thread_count():
-    data = make_planted(40_000, 100, widths=(512, 2048, 1024))
+    data = make_planted(20_000, 100, widths=(512, 2048, 1024))
 
     def seconds(n_threads):
         with threadpool_limits(n_threads):
-            return timed(partial(vf.MAGIC.as_published(100, max_iter=10).fit, data))[0]
+            return timed(partial(vf.MAGIC.as_published(100, max_iter=5).fit, data))[0]
 
     return min({max(os.cpu_count() // part, 1) for part in (1, 2, 4)}, key=seconds)
 
