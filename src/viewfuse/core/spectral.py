@@ -34,7 +34,7 @@ def spectral_embedding(
     of a repeated eigenvalue, so pass `pieces`, each sample's connected component, if the graph may
     be disconnected: their eigenvectors are then written down directly, the largest pieces first.
     """
-    affinity = aslinearoperator(affinity)
+    affinity = aslinearoperator(_for_products(affinity) if sparse.issparse(affinity) else affinity)
     n_samples = affinity.shape[0]
     n_components = min(n_components, n_samples)
     degrees = affinity @ np.ones(n_samples)
@@ -60,6 +60,14 @@ def spectral_embedding(
         values, vectors = eigsh(operator, wanted, which="LA", v0=start, ncv=basis, tol=tol)
     values = np.concatenate([np.ones(known.shape[1]), values[::-1]])
     return Spectrum(values, np.hstack([known, vectors[:, ::-1]]), degrees)
+
+
+def _for_products(graph: Any) -> sparse.csr_array:
+    """SciPy would convert float32 weights anew in each product, and short indices read faster."""
+    graph = sparse.csr_array(graph, dtype=np.float64)
+    index = np.int32 if max(graph.nnz, *graph.shape) < 2**31 else np.int64
+    parts = graph.data, graph.indices.astype(index), graph.indptr.astype(index)
+    return sparse.csr_array(parts, graph.shape)
 
 
 def _piece_vectors(degrees: np.ndarray, pieces: np.ndarray) -> sparse.csc_array:
