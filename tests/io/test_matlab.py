@@ -251,3 +251,12 @@ def test_sparse_matrices_saved_by_matlab_as_v73_are_read():
     with pytest.raises(InputError, match="--select"):
         read(path)
     assert_array_equal(read(path, select=["sparse_eye"]).views[0].values.toarray(), np.eye(20))
+
+
+def test_a_cell_of_views_by_classes_is_not_read_without_a_word(tmp_path):
+    grid = np.empty((2, 3), dtype=object)
+    for view, group in np.ndindex(grid.shape):
+        grid[view, group] = (A, B)[view][group == Y]
+    savemat(tmp_path / "grid.mat", {"data": grid})
+    with pytest.warns(DataWarning, match="a cell of 2 × 3 matrices"):
+        read(tmp_path / "grid.mat")

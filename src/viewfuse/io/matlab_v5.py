@@ -53,6 +53,17 @@ def squeeze_vector(values: np.ndarray) -> np.ndarray:
     return values.ravel() if values.ndim == 2 and 1 in values.shape else values
 
 
+def cell_members(members: list[Any], shape: tuple[int, ...], path: Path) -> list[Any]:
+    """A cell as a flat list, with a warning where that loses the meaning of its rows."""
+    if max(shape, default=1) < len(members) and all(getattr(m, "ndim", 0) == 2 for m in members):
+        warn(
+            f"{path.name} has a cell of {' × '.join(map(str, shape))} matrices, each of which may "
+            "be taken for a view of all samples. If it has one for each view and class, join the "
+            "classes of each view and save the file again."
+        )
+    return members
+
+
 def _load_v4(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
         for _, shape, kind in whosmat(file):
@@ -177,5 +188,5 @@ def _plain(value: Any, path: Path) -> Any:
     if fields := value.dtype.names:
         return {name: [_plain(item[name], path) for item in items] for name in fields}
     if value.dtype == object:
-        return [_plain(item, path) for item in items]
+        return cell_members([_plain(item, path) for item in items], value.shape, path)
     return squeeze_vector(value)

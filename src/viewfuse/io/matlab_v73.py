@@ -9,7 +9,7 @@ from scipy import sparse
 
 from viewfuse.io.hdf5 import Guard
 from viewfuse.io.limits import check_nesting, check_shape
-from viewfuse.io.matlab_v5 import MATLAB_OBJECT, squeeze_vector
+from viewfuse.io.matlab_v5 import MATLAB_OBJECT, cell_members, squeeze_vector
 from viewfuse.io.sparse_parts import check_sparse
 from viewfuse.io.variables import Unusable
 
@@ -36,7 +36,8 @@ def _value(node: Any, guard: Guard, depth: int) -> Any:
     if h5py.check_ref_dtype(node.dtype):
         check_nesting(guard.path, depth, node.size)
         file = node.file
-        return [_value(file[reference], guard, depth + 1) for reference in node[()].flat]
+        members = [_value(file[reference], guard, depth + 1) for reference in node[()].flat]
+        return cell_members(members, node.shape[::-1], guard.path)
     values = np.asarray(node[()]).T
     if node.attrs.get("MATLAB_class") in (b"char", "char") and values.ndim == 2:
         rows = values.astype("<u2")
