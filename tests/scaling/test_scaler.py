@@ -107,3 +107,13 @@ def test_samples_that_lack_the_view_count_for_nothing(rng):
 def test_impossible_scaling_is_refused(rng, recipe, message):
     with pytest.raises(InputError, match=message):
         scaled(rng.normal(size=(10, 3)), recipe)
+
+
+@pytest.mark.parametrize("unit", [1e25, 1e-25])
+def test_values_whose_squares_do_not_fit_are_rescaled_or_refused(unit):
+    values = examples()["continuous"].astype(np.float32)
+    extreme = values * np.float32(unit)
+    np.testing.assert_allclose(scaled(extreme).toarray(), scaled(values).toarray(), atol=1e-4)
+    for recipe in ("none", "unit"):
+        with pytest.raises(InputError, match="do not fit in float32"):
+            scaled(extreme, recipe)

@@ -89,6 +89,7 @@ def fit_scaler(view: View, recipe: str = "auto") -> tuple[Scaler, ScaledMatrix]:
     if steps.rows == "soft" and not is_sparse(values):
         moments = _without_outliers(values, observed, moments, steps)
     scale = _column_scale(values, moments, steps)
+    _check_range(moments.variance @ scale**2, values.dtype, view.title)
 
     loadings = np.zeros((view.n_features, 0), values.dtype)
     if has_gaps:
@@ -115,6 +116,17 @@ def _column_scale(values: Any, moments: Moments, steps: Recipe) -> np.ndarray:
         # Rows get a mean squared length of 1, which is what `soft_row_scale` expects.
         scale = scale * (variance > 0) / (np.sqrt(variance @ scale**2) or 1.0)
     return scale
+
+
+def _check_range(squared_spread: float, dtype: Any, title: str) -> None:
+    """Recipes that leave the unit alone can end in squares that overflow or vanish."""
+    # Sums over samples need some room beyond the squares themselves.
+    limit = float(np.finfo(dtype).max) ** 0.8
+    if squared_spread > limit or 0 < squared_spread < 1 / limit:
+        raise InputError(
+            f"{title} has a spread of about {squared_spread**0.5:.0e}, and squares of that do not "
+            f"fit in {dtype}. Change its unit, or use scaling='auto'."
+        )
 
 
 def _count_positive(values: Any) -> np.ndarray:
