@@ -1,10 +1,12 @@
 """Stage 5: settle the borders between clusters with one anchor per cluster."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import linalg, sparse
 
+from viewfuse.blocks import map_blocks
 from viewfuse.core.graphs import one_hot, vote_shares
 
 # The covariance is pulled toward a sphere: by this much, and more when samples are few.
@@ -46,12 +48,18 @@ def refine(points: np.ndarray, graph: sparse.csr_array, labels: np.ndarray) -> n
     ranks = np.argsort(np.argsort(np.square(np.square(points)).sum(axis=1)))
     folds = [ranks % _N_FOLDS == fold for fold in range(_N_FOLDS)]
     whole = _scatter(points)
-    scatters = [whole - _scatter(points[held]) for held in folds]
+    parts = [(held, whole - _scatter(points[held])) for held in folds]
+
+    def judge(members: sparse.csr_array, votes: np.ndarray, part: tuple) -> np.ndarray:
+        held, scatter = part
+        anchors = _anchors(points[~held], members[~held], scatter)
+        return anchors.scores(points[held], votes[held]).argmax(axis=1)
+
     for _ in range(_MAX_ROUNDS):
-        members, votes, moved = one_hot(labels), vote_shares(graph, labels), labels.copy()
-        for held, scatter in zip(folds, scatters, strict=True):
-            anchors = _anchors(points[~held], members[~held], scatter)
-            moved[held] = anchors.scores(points[held], votes[held]).argmax(axis=1)
+        judged = map_blocks(partial(judge, one_hot(labels), vote_shares(graph, labels)), parts)
+        moved = labels.copy()
+        for held, best in zip(folds, judged, strict=True):
+            moved[held] = best
         if np.array_equal(moved, labels) or len(np.unique(moved)) <= labels.max():
             break
         labels = moved

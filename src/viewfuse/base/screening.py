@@ -122,7 +122,9 @@ def _zero_rows(values: Any) -> np.ndarray:
 
 def _most_copies(values: Any, observed: np.ndarray) -> int:
     """At least the size of the largest group of equal rows, also when added up over chunks."""
-    hashes = row_hashes(values if sparse.issparse(values) else values[:, :4])
+    # Columns far apart, since an image's first ones are blank in most rows.
+    step = max(values.shape[1] // 5, 1)
+    hashes = row_hashes(values if sparse.issparse(values) else values[:, step::step][:, :4])
     return int(np.bincount((hashes >> np.uint64(50)).astype(np.intp), observed).max())
 
 
