@@ -5,7 +5,7 @@ import pandas as pd
 
 from viewfuse.auto.fusion import Fused
 from viewfuse.auto.links import modularity
-from viewfuse.auto.partition import cut_once, graph_spectrum
+from viewfuse.auto.partition import cut_once, graph_spectra
 from viewfuse.progress import stage
 
 # Cuts that cost less than this sever a link or two, and ratios of so few are noise.
@@ -23,7 +23,7 @@ def rank_candidates(
     the gap is the logarithm of the ratio of the two costs. The local graph alone would favour
     sub-groups and the broad one overlook rare groups, so their gaps are averaged.
     """
-    local, broad = (graph_spectrum(g, max_clusters, rng) for g in (fused.local, fused.broad))
+    local, broad = graph_spectra([fused.local, fused.broad], max_clusters, rng)
     counts = np.arange(2, min(max_clusters, len(local.values) - 1) + 1)
     explained = []
     with stage("Comparing numbers of clusters", len(counts)) as advance:

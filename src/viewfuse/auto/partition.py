@@ -1,5 +1,6 @@
 """Stage 4: cut the fused graph into clusters."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.cluster import AgglomerativeClustering
 
 from viewfuse.auto.fusion import Fused
+from viewfuse.blocks import map_blocks
 from viewfuse.core.graphs import neighbor_graph, one_hot
 from viewfuse.core.kmeans import kmeans, unit_rows
 from viewfuse.core.spectral import Spectrum, spectral_embedding
@@ -22,6 +24,8 @@ _CLOSEST = 4
 _SIZEABLE = 0.25
 # Counts are scaled down to about this total, which keeps their proportions.
 _MOST_COPIES = 100_000
+# With fewer samples than this in all, the threads would mostly wait for the interpreter.
+_THREADED_SAMPLES = 10_000
 
 
 class Cut(NamedTuple):
@@ -39,6 +43,16 @@ def graph_spectrum(
     """Enough eigenvectors for the diffusion maps of up to `n_clusters` clusters."""
     pieces = connected_components(graph, directed=False)[1]
     return spectral_embedding(graph, _n_vectors(n_clusters), rng=rng, pieces=pieces, tol=tol)
+
+
+def graph_spectra(
+    graphs: Sequence[sparse.csr_array], n_clusters: int, rng: np.random.Generator
+) -> list[Spectrum]:
+    """The spectra of several graphs. Lanczos keeps one core busy, so large ones get one each."""
+    if sum(graph.shape[0] for graph in graphs) < _THREADED_SAMPLES:
+        return [graph_spectrum(graph, n_clusters, rng) for graph in graphs]
+    pairs = zip(graphs, rng.spawn(len(graphs)), strict=True)
+    return map_blocks(lambda pair: graph_spectrum(pair[0], n_clusters, pair[1]), pairs)
 
 
 def _n_vectors(n_clusters: int) -> int:
@@ -75,7 +89,7 @@ def cut_graphs(
     fused: Fused, n_clusters: int, times: list[float] | None, rng: np.random.Generator
 ) -> Cut:
     """The consensus of cuts of the local and the broad graph, each at three diffusion times."""
-    spectra = [graph_spectrum(graph, n_clusters, rng) for graph in (fused.local, fused.broad)]
+    spectra = graph_spectra([fused.local, fused.broad], n_clusters, rng)
     times = times or [natural_time(spectrum, n_clusters) for spectrum in spectra]
     repeats = int(np.clip(_REPEAT_BUDGET // (len(fused.joined) * n_clusters), 1, 3))
     cuts = [
