@@ -278,7 +278,7 @@ def uneven():
 def speed_part():
     data = load("Hdigit")
     ours, theirs = best_times(
-        lambda: vf.AutoCluster(10, random_state=0).fit(data), lambda: baseline(data, 0), repeats=2
+        lambda: vf.AutoCluster(10, random_state=0).fit(data), lambda: baseline(data, 0), repeats=3
     )
     print(f"Hdigit: {ours:.2f} s against the baseline's {theirs:.2f} s\n")
 

@@ -83,6 +83,7 @@ def planted(n_samples):
 
 
 def fit_planted(n_samples):
+    warnings.simplefilter("ignore", vf.DataWarning)
     data = planted(n_samples)
     seconds, labels = timed(partial(vf.AutoCluster(20, random_state=0).fit_predict, data))
     return seconds, ari(data.labels, labels)
