@@ -17,6 +17,15 @@ def real_data(relative_path):
     return path
 
 
+def import_mudata():
+    """The package; skips the test if it is absent, or fails beside the installed anndata."""
+    try:
+        return pytest.importorskip("mudata")
+    except TypeError as error:
+        reason = f"mudata does not load beside this release of anndata: {error}"
+        pytest.skip(reason, allow_module_level=True)
+
+
 def planted(n_samples=600, n_clusters=5, widths=(20, 30, 10), separation=0.8, seed=0):
     """Gaussian groups of equal size in shuffled order: a list of views, and the true groups."""
     rng = np.random.default_rng(seed)

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.io import savemat
-from support import planted
+from support import import_mudata, planted
 
 import viewfuse as vf
 from viewfuse.cli import main
@@ -46,7 +46,7 @@ def examples(page):
 
 
 def write_cells(counts, ids):
-    anndata, mudata = import_module("anndata"), import_module("mudata")
+    mudata, anndata = import_mudata(), import_module("anndata")
     rna, prot = (
         anndata.AnnData(
             values.astype(np.float32),
@@ -91,7 +91,7 @@ def files(tmp_path_factory):
         cells = np.empty((1, 2), dtype=object)
         cells[0, 0], cells[0, 1] = views[:2]
         savemat("data.mat", {"X": cells, "Y": truth[:, None] + 1})
-        with suppress(ImportError):
+        with suppress(pytest.skip.Exception):
             rng = np.random.default_rng(0)
             write_cells([rng.poisson(np.exp(view / 2 + 1)) for view in views[:2]], ids)
     return folder
@@ -119,7 +119,7 @@ def test_the_examples_run(page, files, tmp_path, monkeypatch):
     everything = "\n".join(code for _, code, _ in found)
     assert not NEEDS_NETWORK.search(everything), "mark the example with <!-- not run: REASON -->"
     if ".h5mu" in everything:
-        pytest.importorskip("mudata")
+        import_mudata()
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
     monkeypatch.setattr("viewfuse.workflow.compare.run.fit_apart", fit_here)
     if page.name != "report.md":

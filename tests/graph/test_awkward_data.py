@@ -75,11 +75,9 @@ def test_fixed_weights_decide_between_conflicting_views(name, weights):
 @pytest.mark.parametrize("name", ALL)
 @pytest.mark.filterwarnings("ignore:.*narrow view")
 def test_constant_view_and_informative_column_do_no_harm(name, small, rng):
-    views, truth = small
+    (views, truth), model = small, make(name, 3)
     with pytest.warns(vf.DataWarning, match="weight 0"):
-        model = make(name, 3).fit(
-            [np.ones((150, 4)), *views, (truth + rng.normal(size=150) / 9)[:, None]]
-        )
+        model.fit([np.ones((150, 4)), *views, (truth + rng.normal(size=150) / 9)[:, None]])
     assert model.view_weights_[0] == 0
     assert accuracy(truth, model.labels_) > 0.9
 

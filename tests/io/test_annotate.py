@@ -3,13 +3,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from support import planted
+from support import import_mudata, planted
 
 import viewfuse as vf
 from viewfuse import annotate
 from viewfuse.metrics import accuracy
 
-mudata = pytest.importorskip("mudata")
+mudata = import_mudata()
 anndata = pytest.importorskip("anndata")
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 

@@ -3,13 +3,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from support import real_data
+from support import import_mudata, real_data
 
 from viewfuse import InputError, Views
 from viewfuse.io.h5mu import read_h5mu
 from viewfuse.io.options import ReadOptions
 
-mudata = pytest.importorskip("mudata")
+mudata = import_mudata()
 anndata = pytest.importorskip("anndata")
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::viewfuse.DataWarning")
 

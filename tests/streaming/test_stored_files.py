@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from support import planted
+from support import import_mudata, planted
 
 import viewfuse as vf
 from viewfuse.blocks.stored import Stored
@@ -91,7 +91,7 @@ def test_parquet_is_matched_by_id_and_its_labels_are_no_feature(tmp_path, views)
 
 @pytest.fixture
 def h5mu(tmp_path, views, rng):
-    mudata, anndata = pytest.importorskip("mudata"), pytest.importorskip("anndata")
+    mudata, anndata = import_mudata(), pytest.importorskip("anndata")
 
     def write(layout=sparse.csr_matrix):
         cells = pd.DataFrame(index=[f"c{i}" for i in range(N)])

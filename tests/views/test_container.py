@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from support import import_mudata
 
 from viewfuse import InputError, Views
 from viewfuse.base.screening import induced_graph
@@ -149,7 +150,7 @@ def test_selecting_rows_keeps_ids_labels_and_views_together():
 
 
 def test_mudata_comes_out_in_its_own_order():
-    mudata, anndata = pytest.importorskip("mudata"), pytest.importorskip("anndata")
+    mudata, anndata = import_mudata(), pytest.importorskip("anndata")
     parts = {"a": table(IDS)[5:], "b": shuffled(table(IDS)).add_prefix("b")}
     container = mudata.MuData({name: anndata.AnnData(part) for name, part in parts.items()})
     data = as_views(container)

@@ -56,7 +56,8 @@ def warn_of_part(n_fitted: int, n_samples: int) -> None:
     """Say that most samples were assigned rather than fitted."""
     warn(
         f"The clusters were found in {n_fitted:,} of the {n_samples:,} samples, "
-        "and the rest were assigned to them. Raise max_samples to find very rare groups."
+        "and the rest were assigned to them. To find very rare or very faint groups, raise "
+        "max_samples, or use MAGIC, which fits all samples."
     )
 
 
