@@ -68,6 +68,6 @@ def ranking(table: pd.DataFrame, reference: str) -> pd.DataFrame:
             {name: stats.wilcoxon(x).pvalue if x.any() else 1.0 for name, x in gaps.iterrows()},
             dtype=float,
         ).sort_values()
-        holm = (p * range(len(p), 0, -1)).cummax().clip(upper=1)
+        holm = (p * list(range(len(p), 0, -1))).cummax().clip(upper=1)
         found = found.assign(wins=(gaps > 0).sum(axis=1), p=p, holm=holm)
     return found

@@ -49,8 +49,7 @@ def checksums(paths: Iterable[Path]) -> list[dict[str, Any]]:
     """The size and SHA-256 of each file, and of the files directly inside each folder."""
     files: dict[Path, None] = {}
     for path in paths:
-        inside = (item for item in path.iterdir() if not item.name.startswith("."))
-        files |= dict.fromkeys(sorted(inside) if path.is_dir() else [path])
+        files |= dict.fromkeys(sorted(path.glob("[!.]*")) if path.is_dir() else [path])
     return [_checksum(file) for file in files if file.is_file()]
 
 
