@@ -9,7 +9,6 @@ from viewfuse import InputError, Views
 from viewfuse.io.h5mu import read_h5mu
 from viewfuse.io.options import ReadOptions
 
-mudata = import_mudata()
 anndata = pytest.importorskip("anndata")
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::viewfuse.DataWarning")
 
@@ -32,7 +31,8 @@ def path(tmp_path_factory):
         VALUES[:1:-1, :3], obs=pd.DataFrame(index=CELLS[:1:-1]), var=pd.DataFrame(index=[*"abc"])
     )
     file = tmp_path_factory.mktemp("h5mu") / "cells.h5mu"
-    mudata.MuData({"rna": rna, "protein": protein}).write(file)
+    rna.raw = anndata.AnnData(2 * VALUES, obs=rna.obs)
+    import_mudata().MuData({"rna": rna, "protein": protein}).write(file)
     return file
 
 
@@ -49,6 +49,7 @@ def test_modalities_layers_and_labels_can_be_chosen(path):
     (view,) = contents.views
     assert_array_equal(view.values, VALUES[:, :2])
     assert list(contents.labels[CELLS]) == TYPES
+    assert_array_equal(read(path, select=["rna"], layer="raw").views[0].values, 2 * VALUES)
     with pytest.raises(InputError, match=r"'protein'.*no matrix 'pca'"):
         read(path, layer="pca")
 

@@ -335,7 +335,9 @@ def test_sparse_indices_outside_the_matrix_are_refused(saved, indices, indptr):
 )
 def test_a_file_beyond_the_limits_is_refused(saved, change):
     rewrite(saved, **change)
-    with pytest.raises(vf.InputError, match=r"model\.vf.*(recursion|overflow|limit|unknown method)"):
+    with pytest.raises(
+        vf.InputError, match=r"model\.vf.*(recursion|overflow|limit|unknown method)"
+    ):
         vf.load(saved)
 
 

@@ -2,7 +2,9 @@
 
 import re
 import warnings
+from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import h5py
@@ -26,7 +28,7 @@ _LABEL_COLUMN = re.compile(
 
 def read_h5ad(path: Path, options: ReadOptions) -> Contents:
     """Read `X` or a layer, with a view for each feature type, and labels from `obs`."""
-    data = load_checked(path, "anndata", "read_h5ad")
+    data = load_checked(path, lambda anndata: anndata.read_h5ad(path))
     notes: list[str] = []
     parts = matrices_of(data, path)
     layer = for_view(options.layer, path.stem) or "X"
@@ -58,9 +60,9 @@ def feature_types(var: pd.DataFrame) -> pd.Series | None:
     return None if types is None or "protein_coding" in set(types) else types
 
 
-def load_checked(path: Path, package: str, function: str) -> Any:
-    """Check an HDF5 file against the limits, and then let its own library read it."""
-    load = getattr(require(package, extra="omics", purpose=f"Reading {path.name}"), function)
+def load_checked(path: Path, load: Callable[[ModuleType], Any]) -> Any:
+    """Check an HDF5 file against the limits, and then let `load` read it with anndata."""
+    anndata = require("anndata", extra="omics", purpose=f"Reading {path.name}")
     what = f"an {path.suffix} file"
     with reading(path, what):
         with h5py.File(path, "r") as file:
@@ -69,7 +71,7 @@ def load_checked(path: Path, package: str, function: str) -> Any:
             # They concern old encodings, repeated names and the library's own future.
             warnings.simplefilter("ignore")
             try:
-                return load(path)
+                return load(anndata)
             except MemoryError:
                 raise
             except Exception as error:  # anndata's errors have no public base class

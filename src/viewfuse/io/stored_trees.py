@@ -15,6 +15,7 @@ from viewfuse.io.cell_ranger import is_cell_ranger, read_cell_ranger
 from viewfuse.io.contents import Contents
 from viewfuse.io.feature_types import keep_selected, split_by_type
 from viewfuse.io.h5ad import feature_types, labels_from_obs, pick_layer
+from viewfuse.io.h5mu import modality_names
 from viewfuse.io.hdf5 import Guard
 from viewfuse.io.limits import check_unpacked
 from viewfuse.io.options import ReadOptions, for_view, spelled
@@ -149,8 +150,7 @@ def _one_class_each(labels: Variable, path: Path) -> np.ndarray:
 
 def _open_mudata(root: Any, found: OpenedFile, options: ReadOptions) -> None:
     path, modalities = found.path, root["mod"]
-    order = [str(name) for name in modalities.attrs.get("mod-order", [])]
-    names = order if set(order) == set(modalities) else sorted(modalities)
+    names = modality_names(modalities)
     columns = dict(_frame(root["obs"], path).items())
     for name in keep_selected(names, names, path, options, found.notes):
         group, layer = modalities[name], for_view(options.layer, name) or "X"
