@@ -4,6 +4,7 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import make_blobs, make_circles
 from support import planted, real_data
+from threadpoolctl import threadpool_limits
 
 import viewfuse as vf
 from viewfuse.metrics import accuracy, ari
@@ -216,3 +217,16 @@ def test_blobs_in_few_columns_are_counted(centers):
 def test_two_far_groups_of_few_samples_are_structure(n_samples, separation):
     views, truth = planted(n_samples, 2, (6, 9), separation)
     assert accuracy(truth, auto(views, "auto").labels_) == 1
+
+
+def test_threads_do_not_change_the_result(monkeypatch):
+    monkeypatch.setattr("viewfuse.auto.partition._THREADED_SAMPLES", 0)
+    views, truth = planted(600, 5, separation=0.45)
+
+    def labels(n_threads):
+        with threadpool_limits(n_threads):
+            return vf.AutoCluster(random_state=0, n_resamples=0).fit_predict(views)
+
+    alone = labels(1)
+    assert ari(truth, alone) > 0.8
+    assert ari(alone, labels(2)) > 0.99
