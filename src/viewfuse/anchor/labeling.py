@@ -28,6 +28,16 @@ def precise_gram(codes: Any) -> np.ndarray:
     return sum_rows(_gram, codes)
 
 
+def singular_basis(gram: np.ndarray, tolerance: float = 1e-6) -> np.ndarray:
+    """The matrix that takes B to its left singular vectors, given BᵀB.
+
+    Eigenvalues below `tolerance` times the largest count as rounding. The default suits float32.
+    """
+    squares, vectors = np.linalg.eigh(gram)
+    kept = squares > tolerance * squares[-1]
+    return (vectors[:, kept] / np.sqrt(squares[kept]))[:, ::-1].copy()
+
+
 def embed(basis: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """The codes in another basis, with rows of length 1."""
     embedding = np.empty((len(codes), basis.shape[1]), codes.dtype)

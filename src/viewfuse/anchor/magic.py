@@ -9,14 +9,15 @@ import numpy as np
 
 from viewfuse.anchor.adapt import fit_adapter
 from viewfuse.anchor.checkpoint import Checkpoint, check_checkpoint
-from viewfuse.anchor.labeling import cluster_rows, embed, precise_gram, strongest
+from viewfuse.anchor.labeling import cluster_rows, embed, precise_gram, singular_basis, strongest
 from viewfuse.anchor.links import follow_links, link_targets, warn_of_unlinked
-from viewfuse.anchor.start import Start, graph_start, identity_start
+from viewfuse.anchor.start import fitted_length, graph_start, identity_start
 from viewfuse.anchor.sweep import (
     Encoder,
     Samples,
     encode,
     gather_codes,
+    has_converged,
     split_samples,
     sweep,
     view_totals,
@@ -27,7 +28,6 @@ from viewfuse.core.anchors import max_mahalanobis_anchors
 from viewfuse.core.device import check_device
 from viewfuse.core.kmeans import nearest_center
 from viewfuse.core.procrustes import polar
-from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.core.simplex import project_simplex
 from viewfuse.core.weights import inverse_residual_weights
 from viewfuse.errors import warn
@@ -35,8 +35,6 @@ from viewfuse.progress import stage
 from viewfuse.views import Views
 from viewfuse.views.convert import Widths
 
-# The objective is mostly variance that no clustering explains, so its first changes look small.
-_MIN_ITER = 10
 # Automatic anchors lie this far along the way to the clusters' centres. At the centres themselves,
 # the half of a cluster that falls short of its anchor would be blended with other anchors.
 _ANCHOR_REACH = 0.5
@@ -112,29 +110,6 @@ def _memberships(curvature: float, penalty: float, scores: Any, weight_sums: Any
     # A sample whose views all have weight 0 has scores of 0, and gets even memberships.
     scores /= curvature * weight_sums + penalty + (weight_sums == 0)
     return project_simplex(scores)
-
-
-def has_converged(history: Sequence[float], tol: float) -> bool:
-    """Whether ten iterations are done and the last changed the objective by less than `tol`."""
-    return len(history) >= _MIN_ITER and abs(history[-2] - history[-1]) < tol * history[-2]
-
-
-def fitted_length(views: Sequence[ScaledMatrix], start: Start, weights: np.ndarray) -> float:
-    """The length of anchors that fits the start's groups best."""
-    unit = max_mahalanobis_anchors(start.codes.shape[1])
-    reach = [np.linalg.norm(unit.T @ start.cross(view), "nuc") for view in views]
-    counts = [view[start.rows].observed.sum() for view in views]
-    return float(weights**2 @ reach / (weights**2 @ counts)) or 1.0
-
-
-def singular_basis(gram: np.ndarray, tolerance: float = 1e-6) -> np.ndarray:
-    """The matrix that takes B to its left singular vectors, given BᵀB.
-
-    Eigenvalues below `tolerance` times the largest count as rounding. The default suits float32.
-    """
-    squares, vectors = np.linalg.eigh(gram)
-    kept = squares > tolerance * squares[-1]
-    return (vectors[:, kept] / np.sqrt(squares[kept]))[:, ::-1].copy()
 
 
 class MAGIC(MultiViewClusterer):

@@ -12,6 +12,7 @@ from viewfuse.anchor.support import view_support
 from viewfuse.blocks import map_blocks, row_blocks
 from viewfuse.blocks.sources import kept
 from viewfuse.blocks.stored import any_stored, map_rows, sum_rows
+from viewfuse.core.anchors import max_mahalanobis_anchors
 from viewfuse.core.graphs import neighbor_graph
 from viewfuse.core.kmeans import kmeans, unit_rows
 from viewfuse.core.scaled import ScaledMatrix
@@ -72,6 +73,14 @@ def graph_start(
     spectrum = spectral_embedding(graph, n_anchors, rng=rng, pieces=pieces)
     groups = kmeans(unit_rows(spectrum.vectors), n_anchors, rng=rng).labels
     return Start(rows, np.eye(n_anchors)[groups], support, n_pieces)
+
+
+def fitted_length(views: Sequence[ScaledMatrix], start: Start, weights: np.ndarray) -> float:
+    """The length of anchors that fits the start's groups best."""
+    unit = max_mahalanobis_anchors(start.codes.shape[1])
+    reach = [np.linalg.norm(unit.T @ start.cross(view), "nuc") for view in views]
+    counts = [view[start.rows].observed.sum() for view in views]
+    return float(weights**2 @ reach / (weights**2 @ counts)) or 1.0
 
 
 def distinct_subset(

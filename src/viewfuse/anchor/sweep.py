@@ -29,6 +29,8 @@ _MIN_DENSE_ROWS = 4096
 _MIN_CELLS_PER_COLUMN = 32
 # Below this share of non-zero codes, SciPy's sparse product overtakes BLAS.
 _SPARSE_CODES = 0.05
+# The objective is mostly variance that no clustering explains, so its first changes look small.
+_MIN_ITER = 10
 
 
 @dataclass(eq=False)
@@ -121,6 +123,11 @@ def view_totals(blocks: Samples) -> tuple[np.ndarray, np.ndarray]:
 def sweep(blocks: Samples, encoder: Encoder) -> CodeSums:
     """Give every sample its new code, and return the sums that the model's update needs."""
     return blocks.sum(partial(sweep_block, encoder=encoder))
+
+
+def has_converged(history: Sequence[float], tol: float) -> bool:
+    """Whether ten iterations are done and the last changed the objective by less than `tol`."""
+    return len(history) >= _MIN_ITER and abs(history[-2] - history[-1]) < tol * history[-2]
 
 
 def encode(blocks: Samples, encoder: Encoder) -> Any:

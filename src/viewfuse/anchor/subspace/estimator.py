@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from viewfuse.anchor.adapt import fit_adapter
-from viewfuse.anchor.labeling import cluster_rows, embed, precise_gram, strongest
-from viewfuse.anchor.magic import fitted_length, singular_basis
-from viewfuse.anchor.start import Start, graph_start, identity_start
+from viewfuse.anchor.labeling import cluster_rows, embed, precise_gram, singular_basis, strongest
+from viewfuse.anchor.start import Start, fitted_length, graph_start, identity_start
 from viewfuse.anchor.subspace.solver import (
     Anchors,
     Penalty,

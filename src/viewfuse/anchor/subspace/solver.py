@@ -13,9 +13,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from viewfuse.anchor.magic import has_converged
 from viewfuse.anchor.subspace.steps import Plan, completed_polar, view_residuals
-from viewfuse.anchor.sweep import CodeSums, Encoder, Samples, sweep, view_totals
+from viewfuse.anchor.sweep import CodeSums, Encoder, Samples, has_converged, sweep, view_totals
 from viewfuse.core.anchors import max_mahalanobis_anchors
 from viewfuse.core.procrustes import polar
 from viewfuse.core.simplex import project_simplex
