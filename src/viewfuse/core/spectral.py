@@ -65,9 +65,9 @@ def spectral_embedding(
 def _for_products(graph: Any) -> sparse.csr_array:
     """SciPy would convert float32 weights anew in each product, and short indices read faster."""
     graph = sparse.csr_array(graph, dtype=np.float64)
-    index = np.int32 if max(graph.nnz, *graph.shape) < 2**31 else np.int64
-    parts = graph.data, graph.indices.astype(index), graph.indptr.astype(index)
-    return sparse.csr_array(parts, graph.shape)
+    if max(graph.nnz, *graph.shape) < 2**31:
+        graph.indices, graph.indptr = sparse.safely_cast_index_arrays(graph)
+    return graph
 
 
 def _piece_vectors(degrees: np.ndarray, pieces: np.ndarray) -> sparse.csc_array:
