@@ -125,6 +125,7 @@ def _most_copies(values: Any, observed: np.ndarray) -> int:
     # Columns far apart, since an image's first ones are blank in most rows.
     step = max(values.shape[1] // 5, 1)
     hashes = row_hashes(values if sparse.issparse(values) else values[:, step::step][:, :4])
+    # Equal rows share a bucket of the highest bits. Others that fall in it only raise the bound.
     return int(np.bincount((hashes >> np.uint64(50)).astype(np.intp), observed).max())
 
 
