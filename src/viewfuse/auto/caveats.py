@@ -4,11 +4,9 @@ import numpy as np
 
 from viewfuse.auto.pipeline import Clustering
 from viewfuse.auto.sample import Sample
+from viewfuse.base.verdict import FEWEST_TO_JUDGE
 from viewfuse.errors import warn
 from viewfuse.views import Views
-
-# Among fewer distinct samples, chance alone leaves gaps as wide as those between groups.
-_FEWEST_TO_JUDGE = 20
 
 
 def warn_of_fit(
@@ -16,7 +14,7 @@ def warn_of_fit(
 ) -> None:
     """Warn of whatever makes the clusters other than they seem."""
     n_clusters, n_distinct = found.cut.labels.max() + 1, len(sample.rows)
-    if chose_count and n_clusters == 1 and n_distinct < _FEWEST_TO_JUDGE:
+    if chose_count and n_clusters == 1 and n_distinct < FEWEST_TO_JUDGE:
         warn(
             f"{n_distinct} distinct samples are too few to tell whether there are groups, so all "
             "are in one cluster. To split them, give a number of clusters."

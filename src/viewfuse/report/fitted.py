@@ -11,23 +11,11 @@ from viewfuse.views import Views, as_views
 
 # The usual reading of a cluster's mean Jaccard overlap with its best match in a resample.
 STABLE, DISSOLVED = 0.8, 0.6
-# AutoCluster's own limit. The report imports no method, so a test keeps the two equal.
-_FEWEST_TO_JUDGE = 20
 
 
 def cluster_sizes(model: Any) -> np.ndarray:
     check_is_fitted(model, "view_weights_")
     return np.bincount(model.labels_)
-
-
-def found_nothing(model: Any) -> bool:
-    """Whether the model was to choose the number of clusters, and left all samples in one."""
-    return bool(model.n_clusters == "auto" and model.n_clusters_ == 1)
-
-
-def too_few_to_tell(model: Any) -> bool:
-    """Whether it found nothing because it had too few distinct samples to judge by."""
-    return found_nothing(model) and len(model._rows) < _FEWEST_TO_JUDGE
 
 
 def finding(model: Any, name: str) -> Any:

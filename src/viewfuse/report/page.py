@@ -10,16 +10,11 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from viewfuse.base.verdict import too_few_to_tell
 from viewfuse.errors import InputError
 from viewfuse.io.atomic import atomic_file
 from viewfuse.report import maps, plots, record, words
-from viewfuse.report.fitted import (
-    cluster_sizes,
-    finding,
-    fitted_views,
-    too_few_to_tell,
-    views_by_cluster,
-)
+from viewfuse.report.fitted import cluster_sizes, finding, fitted_views, views_by_cluster
 from viewfuse.report.html import WIDTH, render, svg
 from viewfuse.report.markers import MAX_FEATURES, draw_markers, marker_tables
 from viewfuse.report.metadata import (

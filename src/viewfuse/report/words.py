@@ -6,14 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from viewfuse.report.fitted import (
-    DISSOLVED,
-    STABLE,
-    cluster_sizes,
-    finding,
-    found_nothing,
-    too_few_to_tell,
-)
+from viewfuse.base.verdict import found_nothing, too_few_to_tell
+from viewfuse.report.fitted import DISSOLVED, STABLE, cluster_sizes, finding
 from viewfuse.report.metadata import Relation
 from viewfuse.report.style import short
 

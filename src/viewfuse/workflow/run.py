@@ -13,6 +13,7 @@ import pandas as pd
 
 from viewfuse import metrics
 from viewfuse.base.schema import overlooked_id_column
+from viewfuse.base.verdict import found_nothing, too_few_to_tell
 from viewfuse.errors import InputError, examples, warn
 from viewfuse.io import read
 from viewfuse.io.metadata import read_metadata
@@ -71,7 +72,8 @@ def cluster(model: Any, source: Source, metadata: Path | None = None) -> Result:
         for name in ("stability", "choices", "scaling", "n_iter", "structure", "neighbor_recall")
         if getattr(model, f"{name}_", None) is not None
     }
-    findings |= _why_one_cluster(model)
+    too_few = too_few_to_tell(model)
+    findings |= {"no_structure": found_nothing(model) and not too_few, "too_few_samples": too_few}
     summary = _summary("cluster", model, data, model.labels_, seconds, findings)
     return Result(summary | provenance(source, inputs, heard), labels, model, data, facts)
 
@@ -127,15 +129,6 @@ def predict(
     summary = _summary("predict", model, data, clusters, seconds, {})
     labels = pd.DataFrame({"sample": data.sample_ids, "cluster": clusters})
     return Result(summary | provenance(source, inputs, heard), labels)
-
-
-def _why_one_cluster(model: Any) -> dict[str, bool]:
-    if model.n_clusters_ > 1:
-        return {"no_structure": False, "too_few_samples": False}
-    from viewfuse.report.fitted import found_nothing, too_few_to_tell  # loads Matplotlib
-
-    too_few = too_few_to_tell(model)
-    return {"no_structure": found_nothing(model) and not too_few, "too_few_samples": too_few}
 
 
 def _read_metadata(path: Path, source: Source, data: Views) -> pd.DataFrame:
