@@ -15,7 +15,7 @@ from viewfuse.errors import InputError, Message, Option, errors_for_one_view, ex
 from viewfuse.reading.found import Found
 from viewfuse.reading.layout.edge_lists import by_row_number
 from viewfuse.reading.layout.features import to_matrix
-from viewfuse.reading.layout.precedent import Precedent
+from viewfuse.reading.layout.fitted_layout import FittedLayout
 from viewfuse.reading.layout.prefixes import split_by_prefix
 from viewfuse.reading.layout.roles import with_names
 from viewfuse.reading.options import ReadOptions
@@ -30,7 +30,7 @@ _MAX_CLASSES = 30
 _ROWS_JUDGED = 200
 
 
-def classify(found: Found, options: ReadOptions, fit: Precedent) -> Found:
+def classify(found: Found, options: ReadOptions, fit: FittedLayout) -> Found:
     """Make views of all parts, whose orientation is known, and keep those that are selected."""
     suspicious = (options.label_column or "").lower() != "none"
     views: list[View] = []
@@ -66,7 +66,7 @@ def classify(found: Found, options: ReadOptions, fit: Precedent) -> Found:
     return found
 
 
-def _views_of(table: Table, found: Found, options: ReadOptions, fit: Precedent) -> list[View]:
+def _views_of(table: Table, found: Found, options: ReadOptions, fit: FittedLayout) -> list[View]:
     turn = table.samples_in == "columns"
     matrices = [to_matrix(table, options, found.key(table))]
     if options.prefixes or (len(found.parts) == 1 and not turn):

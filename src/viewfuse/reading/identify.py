@@ -11,8 +11,8 @@ from viewfuse.reading.found import Found
 from viewfuse.reading.layout.blank_rows import without_padding
 from viewfuse.reading.layout.captions import with_captions
 from viewfuse.reading.layout.contents import content_columns, with_contents_apart
+from viewfuse.reading.layout.fitted_layout import FittedLayout
 from viewfuse.reading.layout.known_labels import LabelRequest, with_labels, without_named_like
-from viewfuse.reading.layout.precedent import Precedent
 from viewfuse.reading.layout.roles import with_roles
 from viewfuse.reading.metadata import read_side_table
 from viewfuse.reading.opening import holds_tables
@@ -25,7 +25,7 @@ from viewfuse.tables.table import Table
 from viewfuse.views import View
 
 
-def identify(found: Found, options: ReadOptions, request: LabelRequest, fit: Precedent) -> Found:
+def identify(found: Found, options: ReadOptions, request: LabelRequest, fit: FittedLayout) -> Found:
     """Give each table its IDs, and take labels, metadata and lists of names out of the views."""
     request = request.settled_by(found)
     labelled = {table.name for table in found.tables if request.names(table)}
@@ -75,7 +75,7 @@ def _id_option(table: Table, options: ReadOptions) -> str | None:
     return for_view(options.id_column, table.name) if table.frame.shape[1] > 1 else None
 
 
-def _with_ids(found: Found, options: ReadOptions, fit: Precedent) -> Found:
+def _with_ids(found: Found, options: ReadOptions, fit: FittedLayout) -> Found:
     given = {table: _id_option(table, options) or fit.id_column(table) for table in found.tables}
     columns = choose_ids(found.tables, [*given.values()], _ids_of_views(found))
     chosen = dict(zip(given, columns, strict=True))

@@ -12,9 +12,9 @@ from viewfuse.reading.formats import AMONG_10X, READ_RUNS, function, suffix_of
 from viewfuse.reading.formats.fcs import stack_events
 from viewfuse.reading.found import Found, Part
 from viewfuse.reading.layout.edge_lists import graph_of
+from viewfuse.reading.layout.fitted_layout import FittedLayout
 from viewfuse.reading.layout.known_labels import LabelRequest
 from viewfuse.reading.layout.long_tables import pivot_long
-from viewfuse.reading.layout.precedent import Precedent
 from viewfuse.reading.listing import distinct_names, files_in, is_spatial, spatial_files
 from viewfuse.reading.media_folders import read_folder
 from viewfuse.reading.opening import (
@@ -40,7 +40,7 @@ def parse(
     options: ReadOptions,
     request: LabelRequest,
     stream: bool | str | None,
-    fit: Precedent,
+    fit: FittedLayout,
 ) -> Found:
     """Read files and folders, apart from the file of labels."""
     options = options if request.is_among_data else replace(options, label_column=None)

@@ -14,8 +14,8 @@ from viewfuse.reading.embed import with_embeddings
 from viewfuse.reading.found import Found
 from viewfuse.reading.identify import identify
 from viewfuse.reading.join import join_views
+from viewfuse.reading.layout.fitted_layout import FittedLayout
 from viewfuse.reading.layout.known_labels import LabelRequest
-from viewfuse.reading.layout.precedent import Precedent
 from viewfuse.reading.opening import name_of
 from viewfuse.reading.options import ReadOptions
 from viewfuse.reading.orient import orient
@@ -79,9 +79,9 @@ def read(
     InputError
         If a file cannot be read, or can be read in two ways.
     """
-    fit = Precedent()
+    fit = FittedLayout()
     if hasattr(embed, "preprocessor_"):
-        fit, embed = Precedent(embed.preprocessor_.schemas), None
+        fit, embed = FittedLayout(embed.preprocessor_.schemas), None
     options |= {"embed": embed, "device": device}
     data = read_like(fit, *paths, labels=labels, join=join, kinds=kinds, stream=stream, **options)
     settings = ReadOptions(**options)
@@ -89,7 +89,7 @@ def read(
 
 
 def read_like(
-    fit: Precedent,
+    fit: FittedLayout,
     *paths: str | os.PathLike[str],
     labels: Any = None,
     join: str = "union",
@@ -136,7 +136,7 @@ def _paths(paths: Sequence[Any]) -> list[Path]:
     return [Path(path).expanduser() for path in paths]
 
 
-def _settings(options: Mapping[str, Any], fit: Precedent) -> ReadOptions:
+def _settings(options: Mapping[str, Any], fit: FittedLayout) -> ReadOptions:
     known = [option.name for option in fields(ReadOptions) if not option.name.startswith("_")]
     if unknown := set(options) - set(known):
         raise InputError(

@@ -11,7 +11,7 @@ import pandas as pd
 
 from viewfuse.errors import InputError, examples, warn
 from viewfuse.progress import stage
-from viewfuse.reading.layout.precedent import Precedent, inferred_in
+from viewfuse.reading.layout.fitted_layout import FittedLayout, inferred_in
 from viewfuse.reading.metadata import read_metadata
 from viewfuse.reading.opening import name_of
 from viewfuse.reading.options import ReadOptions
@@ -28,7 +28,7 @@ _REUSED = {option.name for option in fields(ReadOptions)} - {
     "embed",
     "device",
 }
-_FIRST_READING = partial(read_like, Precedent())
+_FIRST_READING = partial(read_like, FittedLayout())
 
 
 @dataclass(frozen=True)
@@ -118,14 +118,14 @@ def remembered(source: Source, data: Views) -> dict[str, Any]:
 
 def as_in_fit(model: Any, source: Source) -> Source:
     """The source, to be read with what the model's fit inferred in place of new guesses."""
-    return _following(_precedent(model, model.read_options_), model, source)
+    return _following(_fitted_layout(model, model.read_options_), model, source)
 
 
-def _precedent(model: Any, stored: dict[str, Any]) -> Precedent:
-    return Precedent(model.preprocessor_.schemas, **stored.get("inferred", {}))
+def _fitted_layout(model: Any, stored: dict[str, Any]) -> FittedLayout:
+    return FittedLayout(model.preprocessor_.schemas, **stored.get("inferred", {}))
 
 
-def _following(fit: Precedent, model: Any, source: Source) -> Source:
+def _following(fit: FittedLayout, model: Any, source: Source) -> Source:
     text = [c.header for schema in model.preprocessor_.schemas for c in schema.encoding or ()]
     options = ({"text_columns": text} if text else {}) | source.options
     return replace(source, options=options, reader=partial(read_like, fit))
@@ -134,9 +134,9 @@ def _following(fit: Precedent, model: Any, source: Source) -> Source:
 def read_new_samples(model: Any, source: Source, *, reuse_options: bool) -> tuple[Views, Source]:
     """The samples to assign, and the source with all the options that they were read with."""
     stored = dict(model.read_options_ if reuse_options else {})
-    schemas, fit = model.preprocessor_.schemas, _precedent(model, stored)
+    schemas, fit = model.preprocessor_.schemas, _fitted_layout(model, stored)
     if set(fit.turned) >= set(model.view_names_):
-        # Unlike the option, a precedent yields to a file that plainly lies the other way.
+        # Unlike the option, the fitted layout yields to a file that plainly lies the other way.
         stored.pop("samples_in", None)
     reused = _fit_options(stored, model, source)
     source = _following(fit, model, replace(source, options=reused | source.options))

@@ -9,7 +9,7 @@ import pytest
 
 from viewfuse import DataWarning, InputError
 from viewfuse.reading import read
-from viewfuse.reading.layout.precedent import Precedent, inferred_in
+from viewfuse.reading.layout.fitted_layout import FittedLayout, inferred_in
 from viewfuse.reading.metadata import read_metadata
 from viewfuse.reading.read import read_like
 
@@ -331,7 +331,7 @@ def test_mutations_become_a_table_of_samples_by_genes(save, comment, more):
 
 
 def read_after(fitted, path):
-    return read_like(Precedent(fitted.views, **inferred_in(fitted)), path)
+    return read_like(FittedLayout(fitted.views, **inferred_in(fitted)), path)
 
 
 @pytest.mark.parametrize("kind", SAME)

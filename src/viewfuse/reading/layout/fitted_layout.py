@@ -40,7 +40,7 @@ class FittedView(Protocol):
 
 
 def inferred_in(data: Views, kinds: Mapping[str, str] | None = None) -> dict[str, Any]:
-    """What a model keeps of a reading with these `kinds`, as the keywords of `Precedent`."""
+    """What a model keeps of a reading with these `kinds`, as the keywords of `FittedLayout`."""
     # The model's own encoding stands for the kinds of text, which a few samples may not bear out.
     encoded = {column.header for view in data.views for column in view.encoding}
     declared = {
@@ -53,7 +53,7 @@ def inferred_in(data: Views, kinds: Mapping[str, str] | None = None) -> dict[str
 
 
 @dataclass(frozen=True)
-class Precedent:
+class FittedLayout:
     """The fitted views, which files had samples in columns, the IDs' headers and declared kinds."""
 
     views: Sequence[FittedView] = ()
