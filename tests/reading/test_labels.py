@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from viewfuse.reading import read
-from viewfuse.store.text import write_csv
+from viewfuse.store.csv_json import write_csv
 
 
 @pytest.mark.parametrize("ours", [True, False])

@@ -12,7 +12,7 @@ from support import draw_pictures, planted, write_sentences
 
 import viewfuse as vf
 from viewfuse.base.results import level_of
-from viewfuse.reading.layout.contents import pending_view
+from viewfuse.reading.layout.media_columns import pending_view
 from viewfuse.report import write_report
 from viewfuse.views.embedding import Encoder
 

@@ -12,7 +12,7 @@ from PIL import Image
 from support import draw_pictures
 
 import viewfuse as vf
-from viewfuse.reading.layout.contents import pending_view
+from viewfuse.reading.layout.media_columns import pending_view
 from viewfuse.report import contents
 from viewfuse.tables.prose import learn_phrases, learn_words
 from viewfuse.views.embedding import Encoder

@@ -12,7 +12,7 @@ from support import import_mudata, planted
 import viewfuse as vf
 from viewfuse.blocks.stored import Stored
 from viewfuse.cli import main
-from viewfuse.reading import streaming
+from viewfuse.reading import when_to_stream
 
 N = 2500
 
@@ -171,7 +171,7 @@ def test_text_cannot_be_streamed_but_may_come_along(tmp_path, saved, views):
 def test_files_too_large_for_memory_are_streamed_with_a_note(saved, views, monkeypatch):
     paths = saved(views)
     assert not vf.read(*paths).is_stored
-    monkeypatch.setattr(streaming, "available_memory", lambda: sum(x.nbytes for x in views))
+    monkeypatch.setattr(when_to_stream, "available_memory", lambda: sum(x.nbytes for x in views))
     with pytest.warns(UserWarning, match="stay on disk.*--no-stream"):
         assert vf.read(*paths).is_stored
     assert not vf.read(*paths, stream=False).is_stored

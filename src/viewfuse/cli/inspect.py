@@ -19,7 +19,7 @@ def inspect(*files: Files, json: Json = False, reading: Reading = GUESS) -> None
 
         viewfuse inspect rna.csv methylation.csv --labels subtypes.csv
     """
-    from viewfuse.store.text import to_json
+    from viewfuse.store.csv_json import to_json
     from viewfuse.workflow.decisions import describe_decisions
     from viewfuse.workflow.inputs import with_places
     from viewfuse.workflow.summary import recorded_warnings

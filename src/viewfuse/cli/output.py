@@ -61,8 +61,8 @@ class Output:
         describe: Callable[[Any], list[str]] = lambda result: _findings(result.summary),
     ) -> Found:
         """Check the destination, run, then write and print. `keep` writes even without -o."""
+        from viewfuse.store.csv_json import to_json, write_csv
         from viewfuse.store.folders import FIGURE, check_directory, unused_directory
-        from viewfuse.store.text import to_json, write_csv
 
         directory = self.directory()
         unnamed = self.output is None and keep

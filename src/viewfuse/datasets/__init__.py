@@ -1,8 +1,7 @@
 """Data to try the methods on: public benchmarks, handwritten digits and planted clusters."""
 
 from viewfuse.datasets.digits import load_digits
-from viewfuse.datasets.planted import make_planted
+from viewfuse.datasets.planted import make_planted, make_tissue
 from viewfuse.datasets.public import load
-from viewfuse.datasets.tissue import make_tissue
 
 __all__ = ["load", "load_digits", "make_planted", "make_tissue"]

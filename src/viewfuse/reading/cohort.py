@@ -15,8 +15,8 @@ from viewfuse.reading.opening import read_tables
 from viewfuse.reading.options import ReadOptions
 from viewfuse.tables.frame import table_of
 from viewfuse.tables.name_styles import are_features, some
-from viewfuse.tables.overlap import overlap
 from viewfuse.tables.parsing import categories_of, numbers_of
+from viewfuse.tables.shared_names import overlap
 from viewfuse.tables.table import Table
 from viewfuse.views import View
 

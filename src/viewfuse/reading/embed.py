@@ -16,7 +16,7 @@ from viewfuse.reading.encoders.cache import cache_of
 from viewfuse.reading.encoders.hub import model_files, quiet_library
 from viewfuse.reading.encoders.images import ImageEncoder
 from viewfuse.reading.encoders.texts import TextEncoder
-from viewfuse.reading.layout.contents import Request
+from viewfuse.reading.layout.media_columns import EmbedRequest
 from viewfuse.reading.opening import file_digest
 from viewfuse.reading.options import ReadOptions
 from viewfuse.tables.prose import is_english
@@ -34,7 +34,7 @@ _SIDE = 224
 _BATCH = {TEXT: 512, IMAGE: 32}
 
 
-def with_embeddings(data: Views, request: Request) -> Views:
+def with_embeddings(data: Views, request: EmbedRequest) -> Views:
     """The data with the values of its views of texts and pictures."""
     options, pending = request.options, [view for view in data.views if view.encoder]
     if not pending:
@@ -66,7 +66,7 @@ def with_embeddings(data: Views, request: Request) -> Views:
     return result
 
 
-def _choose(view: View, request: Request) -> Encoder:
+def _choose(view: View, request: EmbedRequest) -> Encoder:
     """The encoder that the user named, else that of the fit, else the default."""
     assert view.encoder is not None and view.content is not None
     own, wanted, content = view.encoder, request.options.embed, view.content[view.observed]

@@ -10,14 +10,14 @@ import numpy as np
 from viewfuse.reading.found import Found
 from viewfuse.reading.layout.blank_rows import without_padding
 from viewfuse.reading.layout.captions import with_captions
-from viewfuse.reading.layout.contents import content_columns, with_contents_apart
 from viewfuse.reading.layout.fitted_layout import FittedLayout
 from viewfuse.reading.layout.known_labels import LabelRequest, with_labels, without_named_like
+from viewfuse.reading.layout.media_columns import media_columns, with_media_apart
 from viewfuse.reading.layout.roles import with_roles
 from viewfuse.reading.metadata import read_side_table
 from viewfuse.reading.opening import holds_tables
 from viewfuse.reading.options import ReadOptions, for_view
-from viewfuse.reading.positions import place_columns, with_places_apart
+from viewfuse.reading.position_columns import place_columns, with_places_apart
 from viewfuse.tables.column_kinds import counted
 from viewfuse.tables.identifiers import check_in_step, with_identifiers
 from viewfuse.tables.ids import choose_ids, with_ids
@@ -44,10 +44,10 @@ def identify(found: Found, options: ReadOptions, request: LabelRequest, fit: Fit
     found = fit.recognise(without_named_like(found, request), options)
     wanted = request.column if request.is_among_data else None
     found = found.map_tables(lambda table: with_captions(table, wanted))
-    contents = fit.request(options)
-    encoded = {table.name for table in found.tables if content_columns(table, found, contents)}
+    media = fit.request(options)
+    encoded = {table.name for table in found.tables if media_columns(table, found, media)}
     found = with_labels(with_roles(found, options, encoded), request, options)
-    return with_contents_apart(found, contents)
+    return with_media_apart(found, media)
 
 
 def _as_told(table: Table, options: ReadOptions) -> Table:

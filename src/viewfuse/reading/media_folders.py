@@ -12,7 +12,7 @@ from charset_normalizer import from_bytes
 
 from viewfuse.errors import InputError, examples
 from viewfuse.reading.found import Found
-from viewfuse.reading.layout.contents import Request, pending_view
+from viewfuse.reading.layout.media_columns import EmbedRequest, pending_view
 from viewfuse.tables.table import composed
 from viewfuse.views.embedding import FILE_NAME, IMAGE, TEXT, TEXT_SUFFIXES, Encoder
 from viewfuse.views.pictures import SUFFIXES
@@ -70,7 +70,9 @@ def _decoded(content: bytes) -> str:
     return content.decode(errors="replace") if best is None else str(best)
 
 
-def read_folder(folder: Path, name: str, medium: str, files: list[Path], request: Request) -> Found:
+def read_folder(
+    folder: Path, name: str, medium: str, files: list[Path], request: EmbedRequest
+) -> Found:
     """The view of the files of one medium, with their subfolders as metadata."""
     places = [path.relative_to(folder) for path in files]
     ids, notes = composed([place.stem for place in places]), []

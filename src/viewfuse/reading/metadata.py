@@ -18,8 +18,8 @@ from viewfuse.reading.opening import check_exists, holds_tables, name_of, read_t
 from viewfuse.reading.options import ReadOptions, for_view
 from viewfuse.tables.ids import with_matching_ids
 from viewfuse.tables.labels import label_columns
-from viewfuse.tables.overlap import overlap
 from viewfuse.tables.parsing import categories_of
+from viewfuse.tables.shared_names import overlap
 from viewfuse.tables.table import Table
 from viewfuse.views import Views
 from viewfuse.views.facts import has_ids_across, header_is_sample, in_sample_order, transposed

@@ -22,7 +22,7 @@ from viewfuse.reading.layout.sample_columns import sample_columns
 from viewfuse.reading.layout.signs import Axes, like_samples
 from viewfuse.reading.options import ReadOptions
 from viewfuse.reading.parts import RawMatrix
-from viewfuse.tables.overlap import overlap, plain
+from viewfuse.tables.shared_names import overlap, plain
 from viewfuse.tables.table import Table
 from viewfuse.views import View
 

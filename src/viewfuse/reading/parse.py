@@ -27,7 +27,7 @@ from viewfuse.reading.opening import (
 )
 from viewfuse.reading.options import ReadOptions, for_view
 from viewfuse.reading.parts import Contents, RawMatrix
-from viewfuse.reading.streaming import reason_to_stream
+from viewfuse.reading.when_to_stream import reason_to_stream
 from viewfuse.tables.vocabulary import ANNOTATION, lists_edges
 from viewfuse.views.embedding import FILE_NAME, IMAGE
 

@@ -20,10 +20,10 @@ from viewfuse.reading.opening import name_of
 from viewfuse.reading.options import ReadOptions
 from viewfuse.reading.orient import orient
 from viewfuse.reading.parse import parse
-from viewfuse.reading.positions import located
+from viewfuse.reading.position_columns import located
 from viewfuse.tables.column_kinds import counted
 from viewfuse.views import View, Views
-from viewfuse.views.declared import split_kinds
+from viewfuse.views.declared_kinds import split_kinds
 
 
 def read(

@@ -18,8 +18,8 @@ from viewfuse.base import check_choice
 from viewfuse.base.results import clustered, fitted_table, in_cluster
 from viewfuse.errors import InputError, warn
 from viewfuse.preprocessing.blanks import NO_CLUSTER
+from viewfuse.store.csv_json import json_ready
 from viewfuse.store.query import Query, match_samples
-from viewfuse.store.text import json_ready
 
 _GRAPHS = ("connectivities", "distances")
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from viewfuse.atomic import atomic_files, check_writable, stranded
 from viewfuse.errors import InputError, examples
-from viewfuse.store.text import to_json
+from viewfuse.store.csv_json import to_json
 
 SUMMARY = "summary.json"
 CLUSTER_NAMES = "cluster_names.csv"

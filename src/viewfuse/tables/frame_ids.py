@@ -25,7 +25,7 @@ from viewfuse.tables.ids import (
     with_ids,
 )
 from viewfuse.tables.labels import column_as_labels, label_columns
-from viewfuse.tables.overlap import overlap, overlap_needed
+from viewfuse.tables.shared_names import overlap, overlap_needed
 from viewfuse.tables.table import Table
 from viewfuse.tables.vocabulary import ID_HEADER, SURE_ID_HEADER, names_categories
 

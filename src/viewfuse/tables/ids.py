@@ -15,8 +15,8 @@ import pandas as pd
 
 from viewfuse.errors import InputError, Message, Option, examples
 from viewfuse.tables.notation import is_padded, is_whole
-from viewfuse.tables.overlap import overlap, overlap_needed
 from viewfuse.tables.prose import words_per_cell
+from viewfuse.tables.shared_names import overlap, overlap_needed
 from viewfuse.tables.table import Table
 from viewfuse.tables.vocabulary import (
     DATE,

@@ -18,7 +18,7 @@ from viewfuse.tables.frame_ids import split_frames
 from viewfuse.tables.labels import Labels, merged
 from viewfuse.tables.text import n_terms
 from viewfuse.views.align import align
-from viewfuse.views.declared import check_kinds, split_kinds
+from viewfuse.views.declared_kinds import check_kinds, split_kinds
 from viewfuse.views.positions import SECTION, TissueImage, matched_positions, overlap_of_sections
 from viewfuse.views.view import View, as_pandas, make_view, title_of, with_column_kinds
 

@@ -11,7 +11,7 @@ from viewfuse.errors import InputError, examples, warn
 from viewfuse.tables.frame import id_strings, table_of, without
 from viewfuse.tables.ids import matching_column
 from viewfuse.tables.name_styles import are_barcodes, some
-from viewfuse.tables.overlap import overlap
+from viewfuse.tables.shared_names import overlap
 from viewfuse.tables.table import Table, as_text
 from viewfuse.views.view import as_pandas
 

@@ -15,7 +15,7 @@ from viewfuse.reading.layout.fitted_layout import FittedLayout, inferred_in
 from viewfuse.reading.metadata import read_metadata
 from viewfuse.reading.opening import name_of
 from viewfuse.reading.options import ReadOptions
-from viewfuse.reading.positions import located
+from viewfuse.reading.position_columns import located
 from viewfuse.reading.read import read_like
 from viewfuse.views import Views
 from viewfuse.views.facts import with_facts

@@ -13,9 +13,9 @@ from viewfuse.base.results import with_name_column
 from viewfuse.blocks.stored import Stored, chunks_of
 from viewfuse.errors import InputError, warn
 from viewfuse.progress import stage
+from viewfuse.store.csv_json import write_csv
 from viewfuse.store.folders import CLUSTER_NAMES, FIGURE_FORMATS, write_results
 from viewfuse.store.models import save
-from viewfuse.store.text import write_csv
 from viewfuse.study.markers import MAX_ROWS, marker_table
 from viewfuse.study.profiles import profile_table
 from viewfuse.study.survival import Survival

@@ -13,8 +13,8 @@ from typing import IO
 
 from viewfuse.errors import InputError, Message, Option
 from viewfuse.limits import open_unpacked, reading
-from viewfuse.reading.formats.known.counts import htseq
 from viewfuse.reading.formats.known.declared import Head, read_declared, shape_table
+from viewfuse.reading.formats.known.gene_counts import htseq
 from viewfuse.reading.formats.known.signatures import recognise
 from viewfuse.reading.formats.text.body import RowParser
 from viewfuse.reading.formats.text.dialect import SPACE, Text, encoding_of, find_separator, records

@@ -9,13 +9,13 @@ import pandas as pd
 
 from viewfuse.errors import InputError
 from viewfuse.reading.found import Found
-from viewfuse.reading.layout.contents import Request
 from viewfuse.reading.layout.feature_names import feature_names
+from viewfuse.reading.layout.media_columns import EmbedRequest
 from viewfuse.reading.layout.sample_columns import sample_columns
 from viewfuse.reading.options import ReadOptions, for_view
 from viewfuse.tables.table import Table
 from viewfuse.views import View, Views
-from viewfuse.views.declared import split_kinds
+from viewfuse.views.declared_kinds import split_kinds
 from viewfuse.views.embedding import Encoder
 from viewfuse.views.kinds import ASSAY_COLUMNS
 from viewfuse.views.view import join_columns
@@ -61,10 +61,10 @@ class FittedLayout:
     id_columns: Sequence[str] = ()
     column_kinds: Mapping[str, str] = field(default_factory=dict)
 
-    def request(self, options: ReadOptions) -> Request:
+    def request(self, options: ReadOptions) -> EmbedRequest:
         """Which texts and pictures are to be encoded."""
         encoders = [view.encoder for view in self.views if view.encoder]
-        return Request(options, encoders if self.views else None)
+        return EmbedRequest(options, encoders if self.views else None)
 
     def id_column(self, table: Table) -> str | None:
         """The column of a table that held the IDs in the fit."""

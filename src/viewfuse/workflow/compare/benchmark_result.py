@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from viewfuse.store.csv_json import write_csv
 from viewfuse.store.markup import latex_document
-from viewfuse.store.text import write_csv
 from viewfuse.workflow.compare.ranks import ranking
 from viewfuse.workflow.compare.result import SHOWN, cell_text, is_best, write_files, write_text
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from viewfuse.atomic import atomic_file
 from viewfuse.errors import warn
-from viewfuse.store.text import json_ready
+from viewfuse.store.csv_json import json_ready
 from viewfuse.views import Views
 from viewfuse.workflow.compare.worker import OK, Fit, Run
 from viewfuse.workflow.describe import versions

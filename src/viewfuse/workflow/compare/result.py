@@ -10,9 +10,9 @@ from typing import Any
 import pandas as pd
 
 from viewfuse.progress import stage
+from viewfuse.store.csv_json import write_csv
 from viewfuse.store.folders import write_results
 from viewfuse.store.markup import latex_table, markdown_table
-from viewfuse.store.text import write_csv
 from viewfuse.workflow.describe import counted_samples
 from viewfuse.workflow.result import with_report
 

@@ -9,7 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from viewfuse.formulas import guard_formula
-from viewfuse.store.text import to_json, write_csv
+from viewfuse.store.csv_json import to_json, write_csv
 
 
 def written(table):

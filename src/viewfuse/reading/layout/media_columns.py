@@ -19,7 +19,7 @@ from viewfuse.views.pictures import SUFFIXES
 
 
 @dataclass(frozen=True)
-class Request:
+class EmbedRequest:
     """What is to be encoded: as the `options` say, or for a model what its fit has encoded."""
 
     options: ReadOptions
@@ -55,7 +55,7 @@ def pending_view(
     )
 
 
-def content_columns(table: Table, found: Found, request: Request) -> dict[int | None, str]:
+def media_columns(table: Table, found: Found, request: EmbedRequest) -> dict[int | None, str]:
     """The medium of each column that is to be encoded. None stands for the IDs."""
     columns: dict[int | None, str] = {}
     if table.samples_in == "columns" or not (request.options.embed or request.fitted):
@@ -84,11 +84,11 @@ def content_columns(table: Table, found: Found, request: Request) -> dict[int | 
     return columns
 
 
-def with_contents_apart(found: Found, request: Request) -> Found:
+def with_media_apart(found: Found, request: EmbedRequest) -> Found:
     """Give each such column a view. If no numbers are left beside them, the rest is metadata."""
     parts, names = [], [part.name for part in found.parts]
     for part in found.parts:
-        if not isinstance(part, Table) or not (columns := content_columns(part, found, request)):
+        if not isinstance(part, Table) or not (columns := media_columns(part, found, request)):
             parts.append(part)
             continue
         for at, medium in columns.items():
