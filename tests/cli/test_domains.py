@@ -7,6 +7,7 @@ import pytest
 from spatial_files import GENES, section, write_visium
 
 import viewfuse as vf
+from viewfuse.cli import output
 
 pytestmark = pytest.mark.filterwarnings("ignore::viewfuse.DataWarning")
 
@@ -67,6 +68,11 @@ def test_a_new_slide_with_the_same_barcodes_is_validated_as_new(viewfuse):
     table = pd.read_csv("new/validation.csv")
     assert table["n_samples"].sum() == 1560
     assert table["replicated"].any() and "does not replicate" not in set(table["verdict"])
+
+
+def test_the_terminal_names_the_links_that_the_page_names():
+    link = {"column": "layer", "strength": 0.9, "p_value": 0.2, "untested": None}
+    assert output._links([link | {"verdict": "strong"}]) == "linked with layer (0.90)"
 
 
 def test_positions_shape_the_clusters_only_on_request(viewfuse):

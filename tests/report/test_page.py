@@ -9,6 +9,7 @@ from scipy import sparse
 from support import planted
 
 import viewfuse as vf
+from viewfuse.base.results import level_of
 from viewfuse.methods import METHODS
 from viewfuse.report import words, write_report
 from viewfuse.report.excerpt import MAX_ROWS
@@ -243,6 +244,27 @@ def test_the_page_tells_of_gaps_levels_and_doubtful_samples(study, report, no_fi
     assert f"Conflicts 1 {study.odd['id']} ({model.labels_[0]})" in page.text["doubtful"]
     assert f"p001 ({model.labels_[1]})" in page.text["doubtful"]
     assert "p002" not in page.text["doubtful"]
+
+
+def test_a_stability_just_under_a_limit_is_not_shown_as_that_limit(study, report, no_figures):
+    found = report(changed(study.model, stability_=np.array([0.8, 0.797, 0.599])), study.data)
+    assert all(
+        x in found.text["clusters"] for x in ("0.80 stable", "0.79 shifts", "0.59 dissolves")
+    )
+    assert "ranged from 0.59 to 0.80" in found.text["methods"]
+
+
+def test_the_methods_name_both_the_level_and_the_merge(study, tmp_path):
+    def told(model):
+        vf.save(model, tmp_path / "model.vf")
+        return methods_paragraph(vf.load(tmp_path / "model.vf"), study.data, {})
+
+    last, own, merge = study.model.levels_.shape[1] - 1, level_of(study.model), {0: "A", 1: "A"}
+    fine = study.model.at_level(last)
+    assert f"took level {last} (from 0) and merged clusters by hand," in told(fine.relabel(merge))
+    assert f"we took level {last} (from 0), which" in told(fine.relabel({0: "A"}))
+    assert f"we took level {own} (from 0), which" in told(fine.at_level(own))
+    assert "we merged clusters by hand, which gave 2" in told(study.model.relabel(merge))
 
 
 def test_the_methods_say_which_earlier_cluster_the_samples_came_from(study):

@@ -122,6 +122,18 @@ def is_revised(model: Any) -> bool:
     return getattr(model, "_is_revised", False)
 
 
+def revision_of(model: Any) -> tuple[int | None, bool]:
+    """The level that a user took in place of the fit's clusters, and whether any were merged."""
+    predictor: Any = getattr(model, "_predictor", None)
+    if not is_revised(model) or not hasattr(predictor, "grouping"):
+        return None, is_revised(model)
+    if predictor.grouping is None:
+        return len(predictor.coarser), False
+    level, is_merged = predictor.grouping.level, model.n_clusters_ < len(predictor.grouping.numbers)
+    is_of_fit = predictor.has_groups and level == len(predictor.coarser)
+    return None if is_of_fit else level, is_merged
+
+
 def mark_as_subcluster(model: Any) -> None:
     """Record that the model was fitted inside one cluster, and says nothing of other clusters."""
     model._is_subcluster = True

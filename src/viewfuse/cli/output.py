@@ -115,6 +115,7 @@ DEFAULT_OUTPUT = Output()
 
 
 def _findings(summary: dict[str, Any]) -> list[str]:
+    from viewfuse.report.fitted import stability_text
     from viewfuse.workflow.describe import counted_samples, placed_samples
 
     method, n_clusters = summary["method"], summary["n_clusters"]
@@ -151,7 +152,7 @@ def _findings(summary: dict[str, Any]) -> list[str]:
         if summary.get("at_max_clusters"):
             headline += " That is all that max_clusters allows, and there may be more."
 
-    rows = [("Cluster sizes", _listed(summary["cluster_sizes"], "{:,}"))]
+    rows = [("Cluster sizes", _listed(summary["cluster_sizes"], "{:,}".format))]
     if names := summary.get("cluster_names"):
         rows = _named_sizes(names, summary["cluster_sizes"])
     for name, merged in summary.get("revised", {}).get("merged", {}).items():
@@ -169,7 +170,7 @@ def _findings(summary: dict[str, Any]) -> list[str]:
         lacked = "data or a position" if summary["domains"] else "data or links"
         rows.append(("No cluster", f"{count:,} without {lacked}, labelled -1"))
     if n_clusters > 1 and not all(map(math.isnan, summary.get("stability", ()))):
-        rows.append(("Stability", _listed(summary["stability"], "{:.2f}")))
+        rows.append(("Stability", _listed(summary["stability"], stability_text)))
     if "levels" in summary:
         rows += _levels_and_flags(summary)
     elif summary.get("n_outliers"):
@@ -244,7 +245,9 @@ def _links(links: list[dict[str, Any]]) -> str:
     from viewfuse.report.words import counted, listed
 
     tested = [x for x in links if not x["untested"]]
-    linked = [f"{x['column']} ({x['strength']:.2f})" for x in tested if x["p_value"] < 0.05]
+    linked = [
+        f"{x['column']} ({x['strength']:.2f})" for x in tested if x["verdict"] != "no evidence"
+    ]
     parts = [f"linked with {listed(linked, 4)}"] if linked else []
     if n_unlinked := len(tested) - len(linked):
         parts.append(f"no link shows in {counted(n_unlinked, 'column')}")
@@ -281,8 +284,8 @@ def _survival(found: dict[str, Any]) -> str:
     return text
 
 
-def _listed(values: Sequence[float], style: str) -> str:
+def _listed(values: Sequence[float], text: Callable[[float], str]) -> str:
     if len(values) > _MAX_LISTED:
         known = [value for value in values if not math.isnan(value)]
-        return f"from {style.format(min(known))} to {style.format(max(known))}"
-    return "  ".join("unknown" if math.isnan(x) else style.format(x) for x in values)
+        return f"from {text(min(known))} to {text(max(known))}"
+    return "  ".join(map(text, values))

@@ -59,12 +59,13 @@ def benchmark_page(benchmark: Any) -> str:
     """The text of a self-contained page on the result of `viewfuse.benchmark`."""
     run, n_methods = benchmark.summary, len(benchmark.table.index.unique("method"))
     height = max(2.8, 0.8 + 0.2 * n_methods)
+    notes = [(name, text) for name, x in run["datasets"].items() for text in x["notes"]]
     return render(
         "benchmark.html",
         headline=f"{counted(n_methods, 'method')} on {counted(len(run['datasets']), 'data set')}",
         answer={"What was compared": benchmark.describe(), **benchmark.verdicts()},
-        cautions=run["warnings"],
-        notes=[f"{name}: {text}" for name, x in run["datasets"].items() for text in x["notes"]],
+        cautions=[text for text in run["warnings"] if all(text != note for _, note in notes)],
+        notes=[f"{name}: {text}" for name, text in notes],
         sections=benchmark.sections(),
         figures=[
             svg(partial(_draw, benchmark, name), height, 0.8 * WIDTH)

@@ -14,10 +14,12 @@ from viewfuse.report.fitted import (
     finding,
     has_levels,
     level_sizes,
+    stability_text,
 )
 from viewfuse.report.style import GLYPHS, cluster_colors, cluster_shapes, short
 from viewfuse.report.words import DISTINCTNESS, listed
 from viewfuse.study.relations import Relation
+from viewfuse.study.sentences import share_text
 from viewfuse.views import Views
 
 _MAX_MARKERS, _MAX_PATTERNS, _MAX_IDS = 4, 20, 30
@@ -35,7 +37,7 @@ def cluster_rows(
     table["color"] = cluster_colors(len(sizes))
     table["shape"] = [GLYPHS[shape] for shape in cluster_shapes(np.arange(len(sizes)))]
     if len(sizes) > 1 and (stability := finding(model, "stability_")) is not None:
-        table["stability"] = stability
+        table["stability"] = [stability_text(x) for x in stability]
         grades = [stability >= STABLE, stability >= DISSOLVED, stability < DISSOLVED]
         table["grade"] = np.select(grades, ["stable", "shifts", "dissolves"], "")
     if len(sizes) > 1 and has_levels(model):
@@ -116,4 +118,4 @@ def _commonest(values: pd.Series) -> str:
     shares = values.value_counts(normalize=True)
     if not shares.any():
         return "–"
-    return f"{short(value_name(shares.index[0]))} ({shares.iloc[0]:.0%})"
+    return f"{short(value_name(shares.index[0]))} ({share_text(shares.iloc[0])})"

@@ -15,6 +15,16 @@ from viewfuse.preprocessing.blanks import blank_note, stray_note
 STABLE, DISSOLVED = 0.8, 0.6
 
 
+def stability_text(stability: float) -> str:
+    """With two decimals, but never rounded up to a limit that it falls short of.
+
+    >>> stability_text(0.797), stability_text(0.8), stability_text(0.997)
+    ('0.79', '0.80', '1.00')
+    """
+    highest = min((limit - 0.01 for limit in (STABLE, DISSOLVED) if stability < limit), default=1)
+    return "unknown" if np.isnan(stability) else f"{min(stability, highest):.2f}"
+
+
 def cluster_sizes(model: Any) -> np.ndarray:
     has_data = in_cluster(model)
     return np.bincount(model.labels_[has_data])

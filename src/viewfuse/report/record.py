@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from viewfuse import __version__
-from viewfuse.base.results import is_revised, level_of
+from viewfuse.base.results import is_revised, revision_of
 from viewfuse.preprocessing.tissue.smoothing import Tissue
-from viewfuse.report.fitted import finding, has_levels, level_sizes
+from viewfuse.report.fitted import finding, has_levels, level_sizes, stability_text
 from viewfuse.report.words import counted, distinctness, fitted_part, listed
 from viewfuse.study.domains import are_domains
 from viewfuse.views import Views
@@ -59,10 +59,11 @@ def methods_paragraph(model: Any, data: Views, run: Mapping[str, Any]) -> str:
         f"The number of clusters was {how}, and the fit gave {model.n_clusters_:,}.",
     ]
     if is_revised(model):
-        level = level_of(model)
-        how = "merged clusters by hand" if level is None else f"took level {level} (from 0)"
+        level, is_merged = revision_of(model)
+        steps = [f"took level {level} (from 0)"] * (level is not None)
+        steps += ["merged clusters by hand"] * is_merged
         sentences[1] = (
-            f"After the fit we {how}, which gave {counted(model.n_clusters_, 'cluster')}."
+            f"After the fit we {listed(steps)}, which gave {counted(model.n_clusters_, 'cluster')}."
         )
     if within:
         earlier = f"cluster {within['cluster']} of an earlier clustering ({within['model']})"
@@ -83,9 +84,10 @@ def methods_paragraph(model: Any, data: Views, run: Mapping[str, Any]) -> str:
         )
         if are_domains(model):
             again = "patches of the tissue are weighted at random and cut anew"
+        low, high = stability_text(np.nanmin(stability)), stability_text(np.nanmax(stability))
         sentences.append(
             f"Cluster stability, the mean Jaccard overlap with the best match when {again}, ranged "
-            f"from {np.nanmin(stability):.2f} to {np.nanmax(stability):.2f}."
+            f"from {low} to {high}."
         )
     return " ".join(sentences)
 

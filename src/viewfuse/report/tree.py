@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from viewfuse.base.results import clustered
 from viewfuse.base.settings import check_number
-from viewfuse.report.fitted import required
+from viewfuse.report.fitted import required, stability_text
 from viewfuse.report.style import (
     ABSENT,
     FAINT,
@@ -81,7 +81,8 @@ def plot_tree(model: Any, *, max_splits: int = MAX_SPLITS, ax: Axes | None = Non
                 )
         ax.plot(x, y, "o", color=INK, markerfacecolor=INK if split["distinct"] else "w", zorder=3)
         text = "p < 0.001" if split["p_value"] < 0.001 else f"p = {split['p_value']:.2g}"
-        text += "" if pd.isna(split["stability"]) else f", stability {split['stability']:.2f}"
+        if not pd.isna(split["stability"]):
+            text += f", stability {stability_text(split['stability'])}"
         ax.annotate(text, (x, y), (6, 0), textcoords="offset points", va="center", size=8)
     for level in range(0, last + 1, 2):
         ax.axvspan(level, level + 1, color=ABSENT, alpha=0.35, linewidth=0)

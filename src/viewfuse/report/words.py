@@ -12,6 +12,7 @@ from viewfuse.base.results import (
     found_nothing,
     is_revised,
     level_of,
+    revision_of,
     too_few_to_tell,
 )
 from viewfuse.report.fitted import (
@@ -26,6 +27,7 @@ from viewfuse.report.fitted import (
 from viewfuse.report.style import short
 from viewfuse.study.domains import are_domains
 from viewfuse.study.relations import Relation
+from viewfuse.study.sentences import share_text
 
 KNOWN_LABELS = "the known labels"
 DISTINCTNESS = {True: "distinct", False: "part of a continuum"}
@@ -272,7 +274,9 @@ def _how_many(model: Any) -> str:
         found += ", which are regions of the tissue rather than cell types"
     if is_revised(model):
         if (level := level_of(model)) is None:
-            return f"{found}, after some were merged by hand."
+            taken = revision_of(model)[0]
+            some = "some" if taken is None else f"some of level_{taken}"
+            return f"{found}, after {some} were merged by hand."
         return f"{found}. They are those of level_{level}."
     if model.n_clusters != "auto":
         others = "" if has_levels(model) else ", and other numbers were not tried"
@@ -326,8 +330,8 @@ def _how_sure(model: Any) -> str:
     text = f"{verdict}. No cluster comes back intact {again}."
     if stable.any():
         text = (
-            f"{verdict}. {stable.sum()} of the {len(stable)} clusters, with {share:.0%} of the "
-            f"samples, come{'s' * int(stable.sum() == 1)} back {again}."
+            f"{verdict}. {stable.sum()} of the {len(stable)} clusters, with {share_text(share)} "
+            f"of the samples, come{'s' * int(stable.sum() == 1)} back {again}."
         )
     if len(loose := np.flatnonzero((stability < STABLE) & ~weak)):
         text += f" The borders of {cluster_list(loose, names)} shift."

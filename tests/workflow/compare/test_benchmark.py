@@ -49,6 +49,15 @@ def test_nothing_of_a_hidden_view_is_left_and_filling_gives_the_mean(form):
     assert np.allclose(graph, graph.T)
 
 
+def test_filling_a_sparse_view_is_refused_if_it_would_not_fit_in_memory(monkeypatch):
+    monkeypatch.setattr("viewfuse.core.memory_limit.available_memory", lambda _: 10**6)
+    words = sparse.csr_array(1.0 * (np.random.default_rng(0).random((400, 500)) < 0.02))
+    data = vf.Views({"words": words, "other": np.arange(400.0)[:, None]})
+    assert mean_filled(masked(data, 0.05, 0)).observed.all()
+    with pytest.raises(vf.InputError, match=r"227 rows of the sparse view 'words'.*5 MB"):
+        mean_filled(masked(data, 1, 0))
+
+
 def test_each_cell_is_a_plain_fit_of_its_seeds_mask_and_every_output_is_marked(fit_here, tmp_path):
     sets, odd = {"a_&%λ": labelled(3), "<b>": labelled(4, seed=1)}, "[my] $KMeans$ #1"
     methods = {"MAGIC": "magic", "LMVSC": "lmvsc", odd: KMeans(8)}
@@ -109,7 +118,13 @@ def test_only_fits_of_the_same_data_settings_and_version_are_reused(
     local = type("<local>", (KMeans,), {"__module__": __name__})
     assert [n_fits(method=local), n_fits(method=local)] == [2, 2]
     monkeypatch.setattr("viewfuse.workflow.describe.__version__", "9")
-    assert n_fits() == 2
+    assert [n_fits(), n_fits()] == [2, 0]
+    # Other code under the same version number, as from two commits.
+    (other := tmp_path / "other").mkdir()
+    monkeypatch.setattr(vf, "__file__", str(other / "__init__.py"))
+    for code in ("x = 1", "x = 2"):
+        (other / "step.py").write_text(code)
+        assert [n_fits(), n_fits()] == [2, 0]
 
 
 def test_the_command_resumes_after_an_interruption(fit_here, tmp_path, monkeypatch, capsys):

@@ -24,7 +24,7 @@ from viewfuse.workflow.compare import tables
 from viewfuse.workflow.compare.benchmark_result import KEYS, Benchmark
 from viewfuse.workflow.compare.engine import pass_on_warnings, run_fits
 from viewfuse.workflow.compare.entrants import builder, published_names
-from viewfuse.workflow.compare.kept import Kept
+from viewfuse.workflow.compare.kept import Kept, source_digest
 from viewfuse.workflow.compare.run import check_request, samples_with_data
 from viewfuse.workflow.compare.worker import OK, Fit, Run
 from viewfuse.workflow.describe import describe_data, versions
@@ -71,7 +71,7 @@ def benchmark(
     as_published : bool, default=False
         As in `compare`.
     cache : path, optional
-        A folder that keeps each fit. It is reused for the same data, settings and versions.
+        A folder that keeps each fit. It is reused for the same data, settings and code.
     random_state : int, default=0
         The first seed. The others follow it.
     timeout : float or None, default=600
@@ -89,6 +89,7 @@ def benchmark(
     published = published_names(entrants) if as_published else []
     found: dict[tuple[str, float], tuple[pd.DataFrame, pd.DataFrame]] = {}
     inputs: list[dict[str, Any]] = []
+    folder = None if cache is None else Path(cache).expanduser() / source_digest()
     with recorded_warnings() as heard:
         # Every set is checked before the first fit, which may be hours before the last.
         sets = {}
@@ -99,7 +100,7 @@ def benchmark(
                 raise InputError(f"Data set {name!r}: ", error.message) from error
         for name, (data, k) in sets.items():
             unlabelled = data.with_labels(None)
-            kept = None if cache is None else Kept(Path(cache).expanduser(), unlabelled)
+            kept = None if folder is None else Kept(folder, unlabelled)
             runs: dict[float, dict[str, dict[str, list[Run]]]] = {rate: {} for rate in rates}
             told: dict[str, list[Run]] = {}
             for method, entrant in entrants.items():

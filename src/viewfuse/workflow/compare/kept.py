@@ -12,6 +12,7 @@ from typing import Any
 import joblib
 import numpy as np
 
+import viewfuse
 from viewfuse.atomic import atomic_file
 from viewfuse.errors import warn
 from viewfuse.store.csv_json import json_ready
@@ -55,6 +56,12 @@ class Kept:
             return
         with atomic_file(path) as draft:
             draft.write_text(json.dumps(json_ready(run._asdict())))
+
+
+def source_digest() -> str:
+    """A hash of viewfuse's own code, since two installs from git may share a version number."""
+    files = sorted(Path(viewfuse.__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:16]
 
 
 class _Fingerprint(pickle.Pickler):

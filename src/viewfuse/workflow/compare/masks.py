@@ -6,8 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from viewfuse.core.memory_limit import require_memory
 from viewfuse.preprocessing.graph_views import with_square_graphs
 from viewfuse.views import View, Views
+
+# A filled cell's value and index are held in the means, in their sum with the view and in its copy.
+_BYTES_PER_FILLED_CELL = 3 * 16
 
 
 def draw_mask(observed: np.ndarray, rate: float, seed: int) -> np.ndarray:
@@ -59,6 +63,13 @@ def _filled(view: View) -> View:
     if sparse.issparse(present):
         present.data = np.nan_to_num(present.data)
         mean = sparse.csr_array(present.mean(axis=0).reshape(1, -1))
+        n_cells = mean.nnz * int(absent.sum()) * (2 if view.kind == "graph" else 1)
+        require_memory(
+            _BYTES_PER_FILLED_CELL * n_cells,
+            work=f"Mean filling makes {absent.sum():,} rows of the sparse view {view.name!r} "
+            "dense, which",
+            instead="a method that takes missing views, such as auto or magic, or a lower rate",
+        )
         means = sparse.csr_array(absent[:, None]) @ mean
         values = view.values + means
     else:
