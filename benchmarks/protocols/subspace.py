@@ -35,14 +35,12 @@ PROTOCOLS = {
         method="SMVSC",
         grid=_grid((1,), _MAGIC_PENALTIES, anchors="max-mahalanobis"),
         kmeans_runs=50,
-        noted=_by_set(83.36, 61.04, 48.92, 76.44, 59.49, 61.20),
     ),
     # The control that Table 3 lacks: all that SMVSC-MMA changes, except the anchors.
     "SMVSC-orthogonal": Protocol(
         method="SMVSC",
-        grid=_grid((1,), _MAGIC_PENALTIES, updates="exact"),
+        grid=_grid((1,), _MAGIC_PENALTIES, updates="exact", max_iter=50, tol=0),
         kmeans_runs=50,
-        noted=_by_set(84.23, 61.04, 46.08, 74.56, 57.75, 59.21),
     ),
     # The ranges are those of five orders of the rows and the stored one. On these two sets the
     # first iteration lacks rank, so the SVD library has as much say as the order has.

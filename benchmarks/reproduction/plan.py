@@ -20,8 +20,9 @@ DEFAULTS: dict[str, tuple[str, dict[str, Any]]] = {name: (name, {}) for name in 
 }
 MAGIC_SETS, SDSNE_SETS = sets_of(TABLE_2), sets_of(POSTER)
 PAPER_SETS = list(dict.fromkeys(MAGIC_SETS + SDSNE_SETS))
-# The paper does not say which Cora it used. Some reference figures are for the one with four views.
-SETS = [*PAPER_SETS, "Cora-4view"]
+# The paper does not say which Cora it used, so its methods run on both. The first fits better.
+CORAS = ["Cora-4view", "Cora"]
+SETS = [*PAPER_SETS, CORAS[1]]
 
 CONVERGENCE_SET, CONVERGENCE_STEPS = "Wiki_fea", range(1, 21)
 # These form n × n arrays, so they run last, and their defaults with one seed.
@@ -81,7 +82,7 @@ def _cells(dataset: str, k: int, full: bool) -> Iterator[Cell]:
                 yield Cell("defaults", row, dataset, method, settings, seed)
     if dataset == CONVERGENCE_SET:
         for steps in CONVERGENCE_STEPS:
-            yield Cell("convergence", "MAGIC", dataset, "MAGIC", {"max_iter": steps, "tol": 0})
+            yield Cell("convergence", "MAGIC", dataset, "MAGIC", {"max_iter": steps})
 
 
 def _sets_for(row: str) -> list[str]:
@@ -89,6 +90,8 @@ def _sets_for(row: str) -> list[str]:
     name = row.partition(",")[0]
     if name.startswith("Joined"):
         return PAPER_SETS
-    if name in TABLE_2 or name.startswith("SMVSC"):
+    if name in TABLE_2:
+        return [*MAGIC_SETS, CORAS[1]]
+    if name.startswith("SMVSC"):
         return MAGIC_SETS
     return sets_of(TABLE_3) if name in TABLE_3 else SDSNE_SETS

@@ -28,7 +28,8 @@ def all_tables(results: Results, sets: Sequence[str], absent: Mapping[str, str])
         "Table 2": _three_ways(results, TABLE_2, in_table_2, magic_sets, list(METRICS)),
         "Table 2, ranks": _ranks_three_ways(results, magic_sets),
         "Table 3": _three_ways(results, TABLE_3, list(TABLE_3), having(sets_of(TABLE_3))),
-        "Orthogonal anchors": _anchors(results, magic_sets + having(["Cora-4view"])),
+        "Orthogonal anchors": _anchors(results, magic_sets),
+        "Cora": _coras(results, having(plan.CORAS)),
         "MAGIC's protocol": _protocol_steps(results, magic_sets),
         "SDSNE's table": _three_ways(
             results, POSTER, [*in_poster, "SNF", "WNN", *_BESIDE], having(plan.SDSNE_SETS)
@@ -99,13 +100,24 @@ def _anchors(results: Results, sets: list[str]) -> pd.DataFrame:
     return _titled(pd.concat([_text(table), _text(gains, "+z.1f")]), "ACC tuned†")
 
 
+def _coras(results: Results, versions: list[str]) -> pd.DataFrame:
+    """Each method of Table 2 on each version of Cora, and how far that is from the paper."""
+    published = TABLE_2.loc[("ACC", plan.CORAS[0])]
+    ours = results.table("tuned").reindex(index=published.index, columns=versions).T
+    ours["Mean distance"] = (ours - published).abs().mean(axis=1, skipna=False)
+    table = pd.concat([published.to_frame("Published").T, ours.dropna(how="all")])
+    return _titled(_text(table), "ACC tuned†").iloc[: len(table) if len(table) > 1 else 0]
+
+
 def _protocol_steps(results: Results, sets: list[str]) -> pd.DataFrame:
-    tuned = results.table("tuned").reindex(["MAGIC", "MAGIC, tol=0"])
+    tuned = results.table("tuned").reindex(["MAGIC", "MAGIC, early stop"])
     curves = {name: results.curve("tuned", "MAGIC", name, "penalty") for name in sets}
     own = {name: curve.loc[10, "own ACC"] for name, curve in curves.items() if not curve.empty}
     table = pd.DataFrame(
         {
-            "All 50 iterations (tol=0), tuned†": tuned.loc["MAGIC, tol=0"],
+            "Published": TABLE_2.loc["ACC"]["MAGIC"],
+            "Tuned†": tuned.loc["MAGIC"],
+            "Stopped early (tol=0.001), tuned†": tuned.loc["MAGIC, early stop"],
             "λ = 10 and the k-means run of lowest inertia, no labels": pd.Series(own, dtype=float),
         }
     )

@@ -146,7 +146,7 @@ class MAGIC(MappingClusterer):
     separate different groups. Time is O(N K Σd_v) per iteration, and memory O(N K) beyond the
     input. Sparse views stay sparse, and samples may lack views.
 
-    The defaults depart from the paper in scaling, start, anchor length and labelling, and
+    The defaults depart from the paper in scaling, start, anchor length, stopping and labelling, and
     `as_published` undoes that; docs/published-methods.md gives the reasons. Views on disk or on a
     Dask cluster stay there; see docs/large-data.md.
 
@@ -213,10 +213,10 @@ class MAGIC(MappingClusterer):
     features.
 
     No program was released with the paper, so `as_published` settles what it leaves open. Features
-    are standardised, and the rows of B's singular vectors get unit length. The fit stops by `tol`
-    or after 50 iterations. Where P_v cannot be orthonormal or is not unique, the view is read as
-    padded with zeros. Of ten k-means runs the one of lowest inertia is kept, whereas the paper
-    picks among 50 by the true labels.
+    are standardised, and the rows of B's singular vectors get unit length. All 50 iterations run,
+    because the labels still improve after the objective has all but settled. Where P_v cannot be
+    orthonormal or is not unique, the view is read as padded with zeros. Of ten k-means runs the one
+    of lowest inertia is kept, whereas the paper picks among 50 by the true labels.
 
     References
     ----------
@@ -269,13 +269,14 @@ class MAGIC(MappingClusterer):
 
     @classmethod
     def as_published(cls, n_clusters: int = 8, *, penalty: float = 10, **overrides: Any) -> Self:
-        """The authors' recipe: standardised features, and the first K samples as the start."""
+        """The authors' recipe: standardised features, the first K rows to start, 50 iterations."""
         preset: dict[str, Any] = {
             "scaling": "zscore",
             "anchor_length": 1.0,
             "init": "identity",
             "adapt_views": False,
             "assign_labels": "kmeans",
+            "tol": 0.0,
         }
         return cls(n_clusters, penalty=penalty, **preset | overrides)
 

@@ -121,11 +121,11 @@ class SMVSC(RidgeClusterer):
         """The recipe of the authors' program. Any parameter can be overridden.
 
         With ``anchors="max-mahalanobis"`` it is the SMVSC-MMA of MAGIC's paper, which is MAGIC: the
-        steps are exact, and the penalty is 10.
+        steps are exact, the penalty is 10, and all of 50 iterations run.
         """
         preset = published_preset(penalty=1.0, max_iter=51)
         if overrides.get("anchors") == "max-mahalanobis":
-            preset |= {"updates": "exact", "penalty": 10.0}
+            preset |= {"updates": "exact", "penalty": 10.0, "max_iter": 50, "tol": 0.0}
         return cls(n_clusters, **preset | overrides)
 
     def _check_settings(self) -> None:
