@@ -28,6 +28,18 @@ def rng():
 
 
 @pytest.fixture
+def device():
+    """A torch device: the GPU if there is one, so that the same tests check it."""
+    return "cuda" if pytest.importorskip("torch").cuda.is_available() else "cpu"
+
+
+@pytest.fixture(params=["numpy", "torch"])
+def backend(request):
+    """A value of `device` for each array library."""
+    return None if request.param == "numpy" else request.getfixturevalue("device")
+
+
+@pytest.fixture
 def encoders(tmp_path_factory, monkeypatch):
     """The default encoders, which are downloaded once, with an empty cache of embeddings."""
     pytest.importorskip("sentence_transformers", reason='needs the extra "embed"')

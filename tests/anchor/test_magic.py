@@ -123,11 +123,10 @@ def test_a_large_penalty_does_not_erase_the_embedding(base, dtype):
 
 @RECIPES
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_torch_agrees_with_numpy(make, dtype):
-    pytest.importorskip("torch")
+def test_torch_agrees_with_numpy(make, dtype, device):
     views = [view.astype(dtype) for view in planted(300, separation=0.5)[0]]
     views = [*without_some(views[:2], 0.2), sparse.csr_array(views[2])]
-    ours, torchs = (make(5, device=device, random_state=0).fit(views) for device in (None, "cpu"))
+    ours, torchs = (make(5, device=x, random_state=0).fit(views) for x in (None, device))
     np.testing.assert_allclose(torchs.memberships_, ours.memberships_, atol=1e-3)
     np.testing.assert_allclose(torchs.objective_history_, ours.objective_history_, rtol=1e-5)
     assert ari(torchs.predict(views), ours.labels_) == 1

@@ -26,14 +26,11 @@ def views(rng):
     return result
 
 
-@pytest.mark.parametrize("device", [None, "cpu"])
 @pytest.mark.parametrize("floor", [-np.inf, 1.5], ids=["dense codes", "sparse codes"])
-def test_blocks_give_the_sums_of_the_whole_matrices(views, rng, floor, device):
-    if device:
-        pytest.importorskip("torch")
+def test_blocks_give_the_sums_of_the_whole_matrices(views, rng, floor, backend):
     maps, weights = [rng.normal(size=(x.shape[1], N_ANCHORS)) for x in views], rng.random(3)
     encoder = Encoder(maps, weights, lambda s, total, _: (s / total - 1.5) * (s / total > floor))
-    blocks = split_samples(views, N_ANCHORS, device)
+    blocks = split_samples(views, N_ANCHORS, backend)
     assert len(blocks.blocks) > 1
     sums = sweep(blocks, encoder)
 

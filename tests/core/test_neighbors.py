@@ -12,13 +12,10 @@ from viewfuse.preprocessing.scaler import fit_scaler
 from viewfuse.views import make_view
 
 
-@pytest.mark.parametrize("device", [None, "cpu"])
-def test_exact_neighbours_equal_those_of_all_distances(rng, device):
-    if device:
-        pytest.importorskip("torch")
+def test_exact_neighbours_equal_those_of_all_distances(rng, backend):
     points = 1e3 + rng.normal(size=(1700, 6))
     distances = cdist(points, points, "sqeuclidean") + np.diag(np.full(1700, np.inf))
-    found = nearest_neighbors(points, 7, device=device)
+    found = nearest_neighbors(points, 7, device=backend)
     np.testing.assert_array_equal(found.indices, np.argsort(distances, axis=1)[:, :7])
     np.testing.assert_allclose(found.squared_distances, np.sort(distances)[:, :7], atol=1e-8)
 

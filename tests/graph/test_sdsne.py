@@ -212,9 +212,8 @@ def test_implicit_memory_is_far_below_one_square_matrix_despite_rows_of_zeros():
     assert accuracy(truth, model.labels_) > 0.97
 
 
-def test_torch_device_gives_the_same_partition(sdsne, small):
-    pytest.importorskip("torch")
-    assert ari(sdsne().fit_predict(small[0]), sdsne(device="cpu").fit_predict(small[0])) == 1
+def test_torch_device_gives_the_same_partition(sdsne, small, device):
+    assert ari(sdsne().fit_predict(small[0]), sdsne(device=device).fit_predict(small[0])) == 1
 
 
 @pytest.mark.parametrize(

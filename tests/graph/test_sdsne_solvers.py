@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from support import planted
 
+from viewfuse.core.device import to_device, to_numpy
 from viewfuse.core.graphs import normalize_graph
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.graph import sdsne
@@ -89,17 +90,16 @@ def test_diffusion_is_the_kronecker_product_of_eq_4(rng):
 
 
 @both_losses
-@pytest.mark.parametrize("device", [None, "cpu"])
-def test_loss_and_gradient_equal_autograd(torch, rng, many_blocks, loss, device):
+def test_loss_and_gradient_equal_autograd(torch, rng, many_blocks, loss, backend):
     model = make_model(loss)
     W = torch.tensor(np.eye(60) + 0.01 * rng.normal(size=(60, 60)), requires_grad=True)
     expected = written_out(torch, model, W)
     expected.backward()
-    objective = Objective(model, device, np.float64)
-    ours = W.detach() if device else W.detach().numpy()
+    objective = Objective(model, backend, np.float64)
+    ours = to_device(W.detach().numpy(), backend)
     objective.degrees(ours)
     assert objective.value(ours) == pytest.approx(expected.item(), rel=1e-10)
-    gradient = np.vstack([np.asarray(x) for x in objective.each_block(objective.gradient())])
+    gradient = np.vstack([to_numpy(x) for x in objective.each_block(objective.gradient())])
     np.testing.assert_allclose(gradient, W.grad.numpy(), rtol=1e-8, atol=1e-12)
 
 
@@ -133,8 +133,8 @@ def test_training_follows_torchs_adam(torch, many_blocks, loss):
 
 
 @both_losses
-def test_torch_device_gives_numpys_solution(torch, loss):
-    plain, on_device = (train(make_model(loss), degree_floor=0.3, device=d) for d in (None, "cpu"))
+def test_torch_device_gives_numpys_solution(device, loss):
+    plain, on_device = (train(make_model(loss), degree_floor=0.3, device=d) for d in (None, device))
     assert on_device.n_iter == plain.n_iter
     np.testing.assert_allclose(on_device.affinity, plain.affinity, atol=1e-4)
 

@@ -47,7 +47,13 @@ def to_device(array: Any, device: str | None) -> Any:
     array = np.require(array, requirements=["C", "W"])
     if array.dtype == np.float64 and not has_float64(device):
         array = array.astype(np.float32)
-    return torch.as_tensor(array, device=device)
+    try:
+        return torch.as_tensor(array, device=device)
+    except torch.cuda.OutOfMemoryError as error:
+        raise InputError(
+            f"Device {device!r} has too little memory for these views. Leave the device out, or "
+            "send them in parts with `--stream` / stream=True."
+        ) from error
 
 
 def to_numpy(array: Any) -> np.ndarray:
