@@ -28,7 +28,7 @@ SETS = (  # noqa: SIM905
 RULES = {
     "Nothing": None,
     "Weights of views": ("pipeline.learn_weights", lambda views, *_: np.ones(len(views))),
-    "The views' own graphs": ("graphs._PER_VIEW", 0),
+    "The views' own graphs": ("fusion._PER_VIEW", 0),
     "Axes of remote samples": ("components._with_remote_axes", lambda axes, *_: axes),
     "Discounting isolated samples": ("estimator.discount_isolated", lambda found, _: found),
     "All but four resamples": ("cuts._N_CELLS", 0),

@@ -9,9 +9,9 @@ import pytest
 import viewfuse as vf
 from viewfuse.cli import main
 from viewfuse.metrics import ari
+from viewfuse.preprocessing.discrete import fit_scalers
 from viewfuse.preprocessing.scaler import fit_scaler
 from viewfuse.preprocessing.schema import ViewSchema, match_schema
-from viewfuse.preprocessing.tables import fit_scalers
 from viewfuse.scaling import RECIPES
 
 pytestmark = pytest.mark.filterwarnings("ignore::viewfuse.DataWarning")

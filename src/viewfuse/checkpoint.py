@@ -15,7 +15,7 @@ from viewfuse.atomic import atomic_file, check_writable
 from viewfuse.blocks.stored import sum_rows
 from viewfuse.core.duplicates import sample_hashes
 from viewfuse.errors import InputError, warn
-from viewfuse.preprocessing.streaming import covariates_of
+from viewfuse.preprocessing.samples import covariates_of
 from viewfuse.views import Views
 from viewfuse.views.positions import coordinates
 

@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from viewfuse.auto import gaps
 from viewfuse.auto.discriminant import Lda
-from viewfuse.auto.overlap import likeness
+from viewfuse.auto.labellings import likeness
 from viewfuse.core.kmeans import ward_levels
 from viewfuse.core.reduction import count_above_noise
 

@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 import viewfuse as vf
-from viewfuse.preprocessing.discrete import _explained_shares
-from viewfuse.preprocessing.tables import fit_scalers, table_columns
+from viewfuse.preprocessing.discrete import _explained_shares, fit_scalers, table_columns
 
 pytestmark = pytest.mark.filterwarnings("ignore::viewfuse.DataWarning")
 

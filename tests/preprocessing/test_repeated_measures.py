@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score as ari
 
 import viewfuse as vf
-from viewfuse.preprocessing.covariates.table import describe
+from viewfuse.preprocessing.covariates.encoding import describe
 
 
 def levels_of(sizes, n):

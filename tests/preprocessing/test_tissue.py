@@ -8,7 +8,7 @@ import viewfuse as vf
 from viewfuse.blocks import storage
 from viewfuse.datasets import make_tissue
 from viewfuse.metrics import ari
-from viewfuse.preprocessing.tissue.neighbors import Walk, lay_out
+from viewfuse.preprocessing.tissue.adjacency import Walk, lay_out
 from viewfuse.views.positions import matched_positions
 
 pytestmark = pytest.mark.filterwarnings("ignore::viewfuse.DataWarning")

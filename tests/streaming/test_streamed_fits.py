@@ -177,7 +177,7 @@ def test_predict_warns_once_for_all_chunks():
 
 
 def test_autocluster_records_its_number_of_landmarks(monkeypatch):
-    monkeypatch.setattr("viewfuse.auto.sample._LANDMARKS", 600)
+    monkeypatch.setattr("viewfuse.auto.landmarks._LANDMARKS", 600)
     views, truth = planted(2500, 3)
     model = vf.AutoCluster(3, n_resamples=0, random_state=0).fit([stored(x) for x in views])
     assert model.choices_["max_samples"] == 600

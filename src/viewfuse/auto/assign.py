@@ -9,11 +9,12 @@ import numpy as np
 from scipy import linalg
 
 from viewfuse.auto.components import ReducedView, ViewMap
+from viewfuse.auto.conflict import Conflict, fit_conflict
 from viewfuse.auto.discriminant import VOTE_FLOOR, VOTE_POWER
-from viewfuse.auto.doubts import Conflict, fit_conflict
-from viewfuse.auto.graphs import view_scales
+from viewfuse.auto.fusion import view_scales
+from viewfuse.auto.labellings import parents
+from viewfuse.auto.landmarks import Landmarks
 from viewfuse.auto.novelty import landmark_spacing
-from viewfuse.auto.overlap import parents
 from viewfuse.auto.pipeline import Clustering
 from viewfuse.auto.predictor import (
     LEVELS,
@@ -24,7 +25,6 @@ from viewfuse.auto.predictor import (
     Rules,
     best_and_margin,
 )
-from viewfuse.auto.sample import Landmarks
 from viewfuse.blocks import map_blocks
 from viewfuse.blocks.storage import settled
 from viewfuse.blocks.stored import gather_rows, map_rows

@@ -9,7 +9,7 @@ from viewfuse.auto import structure
 from viewfuse.auto.components import ReducedView
 from viewfuse.auto.cuts import Cut
 from viewfuse.auto.gaps import Borders, GapTest
-from viewfuse.auto.overlap import likeness
+from viewfuse.auto.labellings import likeness
 from viewfuse.auto.weights import Agreement
 from viewfuse.base.results import FEWEST_TO_JUDGE
 

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.special import entr
 
 from viewfuse.auto.discriminant import Lda
-from viewfuse.auto.graphs import N_GRAPHS
-from viewfuse.auto.overlap import likeness
+from viewfuse.auto.fusion import N_GRAPHS
+from viewfuse.auto.labellings import likeness
 from viewfuse.auto.resamples import Resample, Resampler
 from viewfuse.blocks import map_blocks
 

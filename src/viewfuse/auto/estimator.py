@@ -12,18 +12,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from viewfuse.auto import assign, evidence, pipeline, predictor, tree
 from viewfuse.auto.caveats import warn_of_fit
-from viewfuse.auto.graphs import Sizes, cluster_flows
-from viewfuse.auto.level_evidence import LevelEvidence
-from viewfuse.auto.order import ordered_views
-from viewfuse.auto.overlap import contingency
-from viewfuse.auto.reduce import Reduced, reduce_views
-from viewfuse.auto.sample import (
+from viewfuse.auto.evidence import LevelEvidence
+from viewfuse.auto.fusion import Sizes, cluster_flows
+from viewfuse.auto.labellings import contingency
+from viewfuse.auto.landmarks import (
     Landmarks,
     choose_landmarks,
     discount_isolated,
     scaling_signature,
 )
+from viewfuse.auto.reduce import Reduced, reduce_views
 from viewfuse.auto.stability import Stability, stability
+from viewfuse.auto.view_order import ordered_views
 from viewfuse.base import MappingClusterer, check_choice, check_number
 from viewfuse.base.results import (
     clustered,
@@ -45,9 +45,9 @@ from viewfuse.core.neighbors import MODES, NeighborSearch
 from viewfuse.core.scaled import mirrored
 from viewfuse.errors import InputError
 from viewfuse.preprocessing.blanks import NO_CLUSTER, with_blank_rows
-from viewfuse.preprocessing.covariates.table import matched_frame
+from viewfuse.preprocessing.covariates.encoding import matched_frame
+from viewfuse.preprocessing.samples import patches_of
 from viewfuse.preprocessing.schema import as_fitted
-from viewfuse.preprocessing.streaming import patches_of
 from viewfuse.progress import stage
 from viewfuse.views import Views
 from viewfuse.views.convert import Widths

@@ -1,15 +1,18 @@
-"""What sets the clusters apart: which views, and which features."""
+"""The evidence for the clusters of every level, so that any level, merged or not, is a result."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from viewfuse.auto.labellings import contingency, held_overlap, parents
 from viewfuse.core.linalg import inverse
 from viewfuse.preprocessing.contrasts import Contrast, contrast
-from viewfuse.preprocessing.covariates.table import filled
+from viewfuse.preprocessing.covariates.encoding import filled
 from viewfuse.preprocessing.preprocessor import Preprocessor
-from viewfuse.preprocessing.streaming import covariates_of
+from viewfuse.preprocessing.samples import covariates_of
 from viewfuse.views import Views
 
 _N_MARKERS = 10
@@ -20,7 +23,71 @@ _MAX_CELLS = 300_000
 _MIN_AT_ONCE = 8
 
 
-def separation_table(flows: Mapping[str, np.ndarray]) -> pd.DataFrame:
+@dataclass(frozen=True, eq=False)
+class LevelEvidence:
+    """Lists with an entry for each level, and what follows for all from the finest one.
+
+    Attributes
+    ----------
+    islands : list of ndarray
+        A number for each cluster, shared by those that no clear gap separates.
+    stability, markers : list
+        As in `stability_` and `markers_`.
+    resampled : list of list of ndarray
+        For each resample, the contingency table of the clusters with its own.
+    flows : dict
+        For each view, the shares of its links between the finest clusters.
+    centers : list of ndarray
+        For each profiled view, the means of the clusters at the level `centered`.
+    """
+
+    islands: list[np.ndarray]
+    stability: list[np.ndarray]
+    markers: list[pd.DataFrame]
+    resampled: list[list[np.ndarray]]
+    flows: dict[str, np.ndarray]
+    centers: list[np.ndarray]
+    centered: int
+
+    def results(self, levels: np.ndarray, level: int, numbers: np.ndarray) -> dict[str, Any]:
+        """The attributes of a model in which cluster c of the `level` has become `numbers[c]`.
+
+        `levels` are those of the landmarks.
+        """
+        members = numbers == np.arange(numbers.max() + 1)[:, None]
+        is_merged, first = members.sum(axis=1) > 1, members.argmax(axis=1)
+        stability = self.stability[level][first]
+        for cluster in np.flatnonzero(is_merged):
+            overlaps = [held_overlap(table, members[cluster]) for table in self.resampled[level]]
+            stability[cluster] = np.mean(overlaps) if overlaps else np.nan
+        of_finest = [parents(levels[:, -1], labels) for labels in levels.T]
+        is_apart = np.array(
+            [
+                _shares_no_island(numbers[of_finest[level]], islands[parent])
+                for islands, parent in zip(self.islands, of_finest, strict=True)
+            ]
+        )
+        # The parts of a merged cluster may be too small to show a gap that a coarser level shows.
+        is_distinct = is_apart[0 if is_merged.any() else level : level + 1].any(axis=0)
+        markers = self.markers[level]
+        markers = markers.assign(cluster=numbers[markers.cluster.to_numpy(np.intp)])
+        markers = markers[~is_merged[markers.cluster]]
+        finest = members[:, of_finest[level]]
+        flows = {name: finest @ among @ finest.T for name, among in self.flows.items()}
+        return {
+            "stability_": stability,
+            "distinct_": is_distinct & (len(members) > 1),
+            "markers_": markers.sort_values("cluster", kind="stable", ignore_index=True),
+            "separation_": _separation_table(flows) if flows else None,
+        }
+
+
+def _shares_no_island(clusters: np.ndarray, islands: np.ndarray) -> np.ndarray:
+    shared = contingency(clusters, islands) > 0
+    return np.count_nonzero(shared[:, shared.sum(axis=0) > 1], axis=1) == 0
+
+
+def _separation_table(flows: Mapping[str, np.ndarray]) -> pd.DataFrame:
     """Clusters by views, from the shares of each view's links between the clusters.
 
     It is the share of a cluster's links that stay inside it: 0 by chance, 1 if all do, and NaN if

@@ -7,7 +7,7 @@ import numpy as np
 
 from viewfuse.auto.cuts import Cut
 from viewfuse.auto.discriminant import Lda
-from viewfuse.auto.overlap import likeness, parents
+from viewfuse.auto.labellings import likeness, parents
 from viewfuse.core.kmeans import consecutive
 
 MOST_LEVELS = 4

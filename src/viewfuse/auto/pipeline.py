@@ -12,11 +12,11 @@ from viewfuse.auto import choice, structure
 from viewfuse.auto.components import ReducedView
 from viewfuse.auto.cuts import Cut, Cutter
 from viewfuse.auto.discriminant import Lda
+from viewfuse.auto.fusion import Fused, Sizes, cluster_flows, fuse, neighborhood_sizes, view_graph
 from viewfuse.auto.gaps import GapTest
-from viewfuse.auto.graphs import Fused, Sizes, cluster_flows, fuse, neighborhood_sizes, view_graph
+from viewfuse.auto.landmarks import Landmarks
 from viewfuse.auto.levels import Levels, choose_levels, nest
 from viewfuse.auto.resamples import Resampler
-from viewfuse.auto.sample import Landmarks
 from viewfuse.auto.weights import Agreement, learn_weights, measure_agreement, with_last_resorts
 from viewfuse.blocks import map_blocks
 from viewfuse.core.neighbors import NeighborSearch

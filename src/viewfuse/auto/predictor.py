@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from viewfuse.auto.components import ViewMap
-from viewfuse.auto.doubts import Conflict
+from viewfuse.auto.conflict import Conflict
 from viewfuse.auto.novelty import FittedSpace, Survey, survey
 from viewfuse.auto.space import Space, join
 from viewfuse.blocks import map_blocks, row_blocks

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from viewfuse.auto.components import ReducedView, ViewMap, identity_map, reduced_view, table_map
+from viewfuse.auto.landmarks import Landmarks
 from viewfuse.auto.networks import map_networks
-from viewfuse.auto.sample import Landmarks
 from viewfuse.auto.space import links_of
 from viewfuse.checkpoint import Arrays
 from viewfuse.core.graphs import holds_links

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from viewfuse.auto.graphs import Fused
+from viewfuse.auto.fusion import Fused
 from viewfuse.core.graphs import between, walk
 from viewfuse.core.kmeans import cluster_means, consecutive, lloyd, small_cells, ward_levels
 from viewfuse.core.linalg import inverse, singular_basis, unit_rows

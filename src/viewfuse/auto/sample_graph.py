@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from viewfuse.auto.graphs import completed, mean_graph, neighborhood_sizes, view_graph
+from viewfuse.auto.fusion import completed, mean_graph, neighborhood_sizes, view_graph
 from viewfuse.auto.predictor import LevelPredictor, Rules
 from viewfuse.auto.space import Space, join
 from viewfuse.base.results import member_rows

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from viewfuse.auto.level_evidence import resampled_evidence
-from viewfuse.auto.overlap import best_overlaps, held_overlap
+from viewfuse.auto.labellings import best_overlaps, contingency, held_overlap
 from viewfuse.auto.pipeline import Clustering, Settings
 from viewfuse.auto.tree import Split
 from viewfuse.blocks import map_blocks
@@ -35,7 +34,7 @@ def stability(
     levels, main = found.levels.labels, found.levels.main
     with stage("Resampling"):
         resampled = map_blocks(partial(_resampled, found, settings), rngs)
-    clusters, tables = resampled_evidence(levels, [again for _, again in resampled])
+    clusters, tables = _resampled_evidence(levels, [again for _, again in resampled])
     if not rngs:
         return Stability(clusters, np.full(len(splits), np.nan), tables)
     clusters[main] = np.mean([best_overlaps(levels[:, main], own) for own, _ in resampled], axis=0)
@@ -62,3 +61,15 @@ def _resampled(
 def _side_overlap(table: np.ndarray, split: Split) -> float:
     clusters = np.arange(len(table))
     return min(held_overlap(table, np.isin(clusters, side)) for side in (split.first, split.second))
+
+
+def _resampled_evidence(
+    levels: np.ndarray, resamples: Sequence[Sequence[np.ndarray]]
+) -> tuple[list[np.ndarray], list[list[np.ndarray]]]:
+    """Each level's stability and tables, from each resample's labels at each level."""
+    stability, tables = [], []
+    for at, labels in enumerate(levels.T):
+        overlaps = [best_overlaps(labels, again[at]) for again in resamples]
+        stability.append(np.mean(overlaps or [np.full(labels.max() + 1, np.nan)], axis=0))
+        tables.append([contingency(labels, again[at]) for again in resamples])
+    return stability, tables

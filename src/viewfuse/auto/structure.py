@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from viewfuse.auto.components import ReducedView, unsqueezed
+from viewfuse.auto.fusion import view_graph
 from viewfuse.auto.gaps import GapTest
-from viewfuse.auto.graphs import view_graph
 from viewfuse.auto.space import Space
 from viewfuse.blocks import map_blocks
 from viewfuse.core.kmeans import cluster_means, consecutive, lloyd, small_cells, ward_levels

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from viewfuse.auto.gaps import Borders
-from viewfuse.auto.overlap import parents
+from viewfuse.auto.labellings import parents
 from viewfuse.auto.pipeline import Clustering
 from viewfuse.auto.resamples import TIE_BREAK
 from viewfuse.core.kmeans import cluster_means, consecutive, lloyd, ward_levels

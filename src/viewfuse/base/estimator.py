@@ -27,13 +27,14 @@ from viewfuse.preprocessing.blanks import (
     with_blank_rows,
     without_blanks,
 )
-from viewfuse.preprocessing.covariates.table import matched_frame
+from viewfuse.preprocessing.covariates.encoding import matched_frame
 from viewfuse.preprocessing.graph_views import with_square_graphs
 from viewfuse.preprocessing.placeholders import PlaceholderLimits
 from viewfuse.preprocessing.preprocessor import Preprocessor
+from viewfuse.preprocessing.samples import covariates_of
 from viewfuse.preprocessing.schema import ViewSchema
 from viewfuse.preprocessing.screening import views_in_use
-from viewfuse.preprocessing.streaming import covariates_of, map_samples, prepare_stored
+from viewfuse.preprocessing.streaming import map_samples, prepare_stored
 from viewfuse.preprocessing.tissue.learn import warn_of_patternless
 from viewfuse.progress import stage
 from viewfuse.views import Views, as_views

@@ -21,6 +21,8 @@ _MAX_LEVELS = 11
 # The values of a code, such as a postcode, recur and take up less than this share of their range.
 _MAX_CODE_DENSITY = 0.02
 _MIN_REPEATS = 4
+# Two categories lie this many standard deviations apart, as the two values of a balanced flag do.
+CATEGORY_STEP = 2.0
 DISCRETE = ("flag", "ordered", "categorical", "code")
 
 

@@ -16,7 +16,7 @@ from viewfuse.core.effects import Effects, feature_effects, of_the_rest, varies
 from viewfuse.core.linalg import inverse
 from viewfuse.errors import InputError, collected_warnings
 from viewfuse.preprocessing.cells import stored_cells, with_cells
-from viewfuse.preprocessing.covariates.table import Covariate
+from viewfuse.preprocessing.covariates.encoding import Covariate
 from viewfuse.preprocessing.moments import column_bounds, column_moments
 from viewfuse.preprocessing.preprocessor import Preprocessor
 from viewfuse.preprocessing.scaler import Scaler, fit_scaler

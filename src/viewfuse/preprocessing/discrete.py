@@ -13,22 +13,36 @@ from scipy import linalg
 
 from viewfuse.core.linalg import inverse
 from viewfuse.core.neighbors import nearest_neighbors
+from viewfuse.core.reduction import principal_components
+from viewfuse.core.scaled import ScaledMatrix
+from viewfuse.errors import collected_warnings, examples, warn
 from viewfuse.preprocessing.cells import arcsinh_cells
-from viewfuse.preprocessing.columns import DISCRETE, Columns, dense_rows
+from viewfuse.preprocessing.columns import (
+    CATEGORY_STEP,
+    DISCRETE,
+    MAX_TABLE_COLUMNS,
+    Columns,
+    column_headers,
+    dense_rows,
+    judge_columns,
+    rows_to_judge,
+)
+from viewfuse.preprocessing.scaler import Scaler, fit_scaler, recipe_for
+from viewfuse.tables.text import n_terms
 from viewfuse.views import View
 
 # A column counts fully if the others explain this share of its variance.
 _FULL_SHARE = 0.3
 # Of n samples, chance explains up to this many over n.
 _CHANCE = 5
-# Two categories lie this many standard deviations apart, as the two values of a balanced flag do.
-CATEGORY_STEP = 2.0
 # A step on a scale is no longer than this, even if most samples give the same answer.
 _ORDERED_STEP = 1.0
 # Beside measurements, a step is at most this share of the distance to that neighbour.
 _MAX_STEP_SHARE = 0.5
 _NEIGHBOR = 10
 _MIN_SAMPLES = 20
+# An assay or prose stands beside the tables as this many components.
+_N_COMPONENTS = 10
 
 
 class _Column(NamedTuple):
@@ -39,7 +53,53 @@ class _Column(NamedTuple):
     max_step: float
 
 
-def discrete_weights(
+def fit_scalers(views: Sequence[View], recipes: Sequence[str]) -> list[tuple[Scaler, ScaledMatrix]]:
+    """`fit_scaler` for each view, with the discrete columns weighed against all views."""
+    columns = table_columns(views, recipes)
+    for v, judged in columns.items():
+        _warn_of_unrelated(views[v], judged)
+    return [fit_scaler(view, recipes[v], columns.get(v)) for v, view in enumerate(views)]
+
+
+def table_columns(views: Sequence[View], recipes: Sequence[str]) -> dict[int, Columns]:
+    """The kinds, cofactors and weights of the features of each table, by its place."""
+    places = [v for v, view in enumerate(views) if recipe_for(view, recipes[v]) == "table"]
+    columns = {v: judge_columns(views[v]) for v in places}
+    narrow = [
+        v for v in places if views[v].n_features - n_terms(views[v].encoding) <= MAX_TABLE_COLUMNS
+    ]
+    if not any(np.isin(columns[v].kinds, DISCRETE).any() for v in narrow):
+        return columns
+    rows = rows_to_judge([views[v] for v in narrow])
+    parts = {v: view.take(rows, load=True) for v, view in enumerate(views) if view.kind != "graph"}
+    others = [_components(parts[v], recipes[v]) for v in parts if v not in narrow]
+    weights = _discrete_weights([(parts[v], columns[v]) for v in narrow], others)
+    return columns | {
+        v: columns[v]._replace(weights=w) for v, w in zip(narrow, weights, strict=True)
+    }
+
+
+def _warn_of_unrelated(view: View, columns: Columns) -> None:
+    headers = column_headers(view)[columns.weights == 0]
+    if len(headers):
+        warn(
+            f"{view.title}: no other column bears out {examples(dict.fromkeys(headers), 6)}, so "
+            "their few values do not shape the clusters."
+        )
+
+
+def _components(view: View, recipe: str) -> np.ndarray:
+    if view.observed.sum() <= _N_COMPONENTS:
+        return np.zeros((len(view.observed), 0))
+    with collected_warnings():
+        matrix = fit_scaler(view, recipe)[1]
+    axes = principal_components(matrix, _N_COMPONENTS, rng=np.random.default_rng(0)).axes
+    scores = matrix.dot(axes).astype(np.float64)
+    scores[view.observed] -= scores[view.observed].mean(axis=0)
+    return scores / (scores[view.observed].std() or 1.0)
+
+
+def _discrete_weights(
     tables: Sequence[tuple[View, Columns]], others: Sequence[np.ndarray]
 ) -> list[np.ndarray]:
     """The weight of each feature of the tables, which are some rows of the same samples.

@@ -20,8 +20,7 @@ from viewfuse.preprocessing.blanks import has_any_view, has_place
 from viewfuse.preprocessing.cohorts import COHORT, cohort_views, with_cohorts
 from viewfuse.preprocessing.covariates.confounding import warn_if_clusters_follow
 from viewfuse.preprocessing.covariates.correction import Correction
-from viewfuse.preprocessing.covariates.learn import extend_correction, learn_correction
-from viewfuse.preprocessing.covariates.table import (
+from viewfuse.preprocessing.covariates.encoding import (
     Covariate,
     describe,
     encode_known,
@@ -29,16 +28,18 @@ from viewfuse.preprocessing.covariates.table import (
     warn_of_gaps,
     with_new_levels,
 )
+from viewfuse.preprocessing.covariates.learn import extend_correction, learn_correction
+from viewfuse.preprocessing.discrete import fit_scalers
 from viewfuse.preprocessing.graph_views import check_graph
+from viewfuse.preprocessing.mean_profiles import Profiles, learn_profiles, profiled_rows
 from viewfuse.preprocessing.placeholders import PlaceholderLimits, screen_placeholders
-from viewfuse.preprocessing.profiles import Profiles, learn_profiles, profiled_rows
+from viewfuse.preprocessing.samples import Samples, covariates_of, niches_of
 from viewfuse.preprocessing.scaler import Scaler
 from viewfuse.preprocessing.schema import ViewSchema, as_fitted, match_schema, take_columns
 from viewfuse.preprocessing.screening import warn_of_unrelated_views
-from viewfuse.preprocessing.streaming import Samples, covariates_of, niches_of, row_identities
-from viewfuse.preprocessing.tables import fit_scalers
+from viewfuse.preprocessing.streaming import row_identities
+from viewfuse.preprocessing.tissue.adjacency import lay_out
 from viewfuse.preprocessing.tissue.learn import learn_tissue
-from viewfuse.preprocessing.tissue.neighbors import lay_out
 from viewfuse.preprocessing.tissue.smoothing import Tissue, all_scores
 from viewfuse.preprocessing.wild import find_wild, learn_wild, without_wild
 from viewfuse.views import View, Views

@@ -23,9 +23,8 @@ from viewfuse.preprocessing.cells import (
     stored_cells,
     with_cells,
 )
-from viewfuse.preprocessing.columns import Columns, judge_columns
+from viewfuse.preprocessing.columns import CATEGORY_STEP, Columns, judge_columns
 from viewfuse.preprocessing.depth import Counting, learn_counting
-from viewfuse.preprocessing.discrete import CATEGORY_STEP
 from viewfuse.preprocessing.imputation import (
     FILLING_ROUNDS,
     count_gaps,

@@ -12,46 +12,9 @@ from viewfuse.blocks.stored import Mapped, list_chunks
 from viewfuse.core.duplicates import sample_hashes
 from viewfuse.core.memory_limit import require_memory
 from viewfuse.errors import InputError, collected_warnings, warn
+from viewfuse.preprocessing.samples import Samples, covariates_of, niches_of
 from viewfuse.views import View, Views
 from viewfuse.views.lazy import bytes_in_memory
-
-
-class Samples(Views):
-    """Views with what stays with any selection of their rows.
-
-    That is the samples' encoded `covariates` and, in a tissue, their `niches` and `patches`.
-    """
-
-    def __init__(
-        self,
-        data: Views,
-        covariates: np.ndarray,
-        niches: np.ndarray | None = None,
-        patches: np.ndarray | None = None,
-    ) -> None:
-        vars(self).update(vars(data))
-        self.covariates, self.patches = covariates, patches
-        self.niches = covariates[:, :0] if niches is None else niches
-
-    def take(self, rows: np.ndarray, *, load: bool = False) -> "Samples":
-        part, patches = super().take(rows, load=load), self.patches
-        patches = None if patches is None else patches[rows]
-        return Samples(part, self.covariates[rows], self.niches[rows], patches)
-
-
-def covariates_of(data: Views) -> np.ndarray:
-    """A row for each sample, which is empty if the samples carry no covariates."""
-    return data.covariates if isinstance(data, Samples) else np.empty((len(data), 0))
-
-
-def niches_of(data: Views) -> np.ndarray:
-    """A row for each sample, which is empty outside a tissue."""
-    return data.niches if isinstance(data, Samples) else np.empty((len(data), 0))
-
-
-def patches_of(data: Views) -> np.ndarray | None:
-    """For the samples of a fit of domains, a number that those with much the same niche share."""
-    return data.patches if isinstance(data, Samples) else None
 
 
 class Chunk(Samples):
@@ -88,7 +51,7 @@ def map_samples(function: Callable[[Views], np.ndarray], data: Views) -> np.ndar
     return np.concatenate(_results(function, data)) if data.is_stored else function(data)
 
 
-def map_views(function: Callable[[Views], Any], data: Views) -> Mapped:
+def _map_chunks(function: Callable[[Views], Any], data: Views) -> Mapped:
     """A function of each chunk of stored data, to be called on demand."""
     tables = [table for view in data.views for table in (view.values, view.observed)]
     nothing = np.empty(0)
@@ -101,7 +64,7 @@ def map_views(function: Callable[[Views], Any], data: Views) -> Mapped:
 
 def _results(function: Callable[[Views], Any], data: Views) -> list[Any]:
     """The function's result for each chunk. Each kind of warning is given once."""
-    visits = list_chunks(map_views(partial(_visit, function), data), heavy=True)
+    visits = list_chunks(_map_chunks(partial(_visit, function), data), heavy=True)
     kinds: dict[str, list[tuple[str, str]]] = {}
     for place, _, messages in visits:
         for message in messages:
@@ -137,5 +100,5 @@ def _visit(function: Callable[[Views], Any], chunk: Views) -> tuple[str, Any, li
 def row_identities(data: Views) -> np.ndarray:
     """A hash of each sample's values."""
     if data.is_stored:
-        return np.concatenate(list_chunks(map_views(row_identities, data)))
+        return np.concatenate(list_chunks(_map_chunks(row_identities, data)))
     return sample_hashes((view.values, view.observed) for view in data.views)

@@ -11,8 +11,8 @@ from matplotlib.ticker import PercentFormatter
 
 from viewfuse.base.results import clustered_samples, in_cluster
 from viewfuse.errors import InputError, collected_warnings, examples
-from viewfuse.preprocessing.covariates.evidence import indicators
-from viewfuse.preprocessing.covariates.table import Covariate, encode, matched_frame
+from viewfuse.preprocessing.covariates.association import indicators
+from viewfuse.preprocessing.covariates.encoding import Covariate, encode, matched_frame
 from viewfuse.preprocessing.placeholders import screen_placeholders
 from viewfuse.report.excerpt import Sample
 from viewfuse.report.fitted import refuse_labels

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from viewfuse.base.results import IN_CONFLICT, has_names
-from viewfuse.preprocessing.covariates.table import value_name
+from viewfuse.preprocessing.covariates.encoding import value_name
 from viewfuse.report.fitted import (
     DISSOLVED,
     STABLE,

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from viewfuse.base.results import clustered_samples
 from viewfuse.errors import InputError, examples
-from viewfuse.preprocessing.tissue.neighbors import lay_out
+from viewfuse.preprocessing.tissue.adjacency import lay_out
 from viewfuse.report.excerpt import Sample
 from viewfuse.report.fitted import at_level
 from viewfuse.report.html import WIDTH, svg

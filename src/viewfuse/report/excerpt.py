@@ -14,7 +14,7 @@ from viewfuse.core.sampling import random_rows
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.errors import DataWarning
 from viewfuse.preprocessing.scaler import fit_scaler
-from viewfuse.preprocessing.tissue.neighbors import Layout, lay_out
+from viewfuse.preprocessing.tissue.adjacency import Layout, lay_out
 from viewfuse.report.contents import pictures_of
 from viewfuse.report.fitted import has_levels
 from viewfuse.views import View, Views

@@ -15,7 +15,7 @@ from viewfuse.base.results import clustered_samples
 from viewfuse.core.ancova import Design, adjusted_values
 from viewfuse.errors import collected_warnings
 from viewfuse.preprocessing.contrasts import choose_measure
-from viewfuse.preprocessing.covariates.table import value_name
+from viewfuse.preprocessing.covariates.encoding import value_name
 from viewfuse.preprocessing.moments import column_moments
 from viewfuse.report.excerpt import Sample, choose_rows
 from viewfuse.report.fitted import has_levels

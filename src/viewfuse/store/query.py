@@ -8,7 +8,7 @@ import pandas as pd
 from viewfuse.base.results import is_subcluster
 from viewfuse.errors import InputError, collected_warnings, examples, warn
 from viewfuse.preprocessing.blanks import NO_CLUSTER
-from viewfuse.preprocessing.covariates.table import matched_frame
+from viewfuse.preprocessing.covariates.encoding import matched_frame
 from viewfuse.preprocessing.schema import as_fitted
 from viewfuse.study.fitted_samples import MIN_AGREEMENT, MOST_CHECKED, is_fitted_tissue
 from viewfuse.study.validation import Cohort, assign, for_cohort, require_predict

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from viewfuse.preprocessing.tissue.neighbors import Layout
+from viewfuse.preprocessing.tissue.adjacency import Layout
 from viewfuse.tables.text import cells_of, is_category
 from viewfuse.views import Views
 

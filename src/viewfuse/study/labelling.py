@@ -11,7 +11,7 @@ from viewfuse.base.estimator import MultiViewClusterer
 from viewfuse.base.results import has_names, with_name_column
 from viewfuse.errors import InputError, collected_warnings, examples, warn
 from viewfuse.preprocessing.blanks import NO_CLUSTER, has_any_view, without_blanks
-from viewfuse.preprocessing.covariates.table import value_name
+from viewfuse.preprocessing.covariates.encoding import value_name
 from viewfuse.preprocessing.placeholders import PlaceholderLimits
 from viewfuse.preprocessing.preprocessor import Preprocessor
 from viewfuse.preprocessing.schema import ViewSchema

@@ -9,7 +9,7 @@ from scipy.stats import false_discovery_control
 from viewfuse.base.results import clustered_samples, in_cluster
 from viewfuse.errors import collected_warnings, examples, warn
 from viewfuse.preprocessing.contrasts import Contrast, contrast
-from viewfuse.preprocessing.covariates.table import (
+from viewfuse.preprocessing.covariates.encoding import (
     Covariate,
     describe,
     encode,

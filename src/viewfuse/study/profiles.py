@@ -12,7 +12,7 @@ from viewfuse.base.settings import check_number
 from viewfuse.blocks.stored import is_sparse
 from viewfuse.core.sampling import random_rows
 from viewfuse.preprocessing.contrasts import contrast
-from viewfuse.preprocessing.covariates.table import value_name
+from viewfuse.preprocessing.covariates.encoding import value_name
 from viewfuse.study.labelling import as_model, as_table, is_given, with_given_labels, with_names
 from viewfuse.study.markers import compared_views
 from viewfuse.study.relations import MAX_SHOWN_VALUES, Relation, relations

@@ -9,7 +9,7 @@ from pandas.api.types import infer_dtype
 from scipy import stats
 
 from viewfuse.base.results import in_cluster
-from viewfuse.preprocessing.covariates.table import numbers_batches, sounds_technical, value_name
+from viewfuse.preprocessing.covariates.encoding import numbers_batches, sounds_technical, value_name
 from viewfuse.study.contingency import cramers_v, independence_p
 from viewfuse.study.domains import patch_size
 from viewfuse.study.survival_input import follow_up_columns

@@ -10,7 +10,7 @@ from scipy import linalg, optimize, stats
 
 from viewfuse.base.results import has_names, with_name_column
 from viewfuse.errors import InputError, examples, warn
-from viewfuse.preprocessing.covariates.table import describe, encode
+from viewfuse.preprocessing.covariates.encoding import describe, encode
 from viewfuse.study.labelling import has_cluster
 from viewfuse.study.survival_input import as_events, as_times, matched
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from viewfuse.errors import InputError, examples, warn
-from viewfuse.preprocessing.covariates.table import value_name
+from viewfuse.preprocessing.covariates.encoding import value_name
 from viewfuse.study.labelling import as_table, label_column
 from viewfuse.tables.frame import has_default_index, id_strings
 from viewfuse.views.facts import in_sample_order, indexed_by_ids

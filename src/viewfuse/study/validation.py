@@ -15,11 +15,11 @@ from viewfuse.core.sampling import random_rows
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.errors import InputError, collected_warnings
 from viewfuse.preprocessing.blanks import NO_CLUSTER, with_blank_rows
-from viewfuse.preprocessing.covariates.table import matched_frame
+from viewfuse.preprocessing.covariates.encoding import matched_frame
 from viewfuse.preprocessing.preprocessor import Preprocessor
 from viewfuse.preprocessing.schema import as_fitted
 from viewfuse.preprocessing.streaming import map_samples, row_identities
-from viewfuse.preprocessing.tissue.neighbors import lay_out
+from viewfuse.preprocessing.tissue.adjacency import lay_out
 from viewfuse.progress import stage
 from viewfuse.study.cohesion import FEWEST, cohesion_table
 from viewfuse.study.fitted_samples import new_samples

@@ -11,13 +11,13 @@ from viewfuse.errors import InputError, collected_warnings
 from viewfuse.preprocessing.blanks import has_any_view, without_blanks
 from viewfuse.preprocessing.columns import DISCRETE, Columns, column_headers, judge_columns
 from viewfuse.preprocessing.depth import learn_counting
+from viewfuse.preprocessing.discrete import table_columns
 from viewfuse.preprocessing.graph_views import with_square_graphs
 from viewfuse.preprocessing.placeholders import PlaceholderLimits
 from viewfuse.preprocessing.preprocessor import Preprocessor
 from viewfuse.preprocessing.schema import ViewSchema
 from viewfuse.preprocessing.screening import views_in_use
 from viewfuse.preprocessing.streaming import prepare_stored
-from viewfuse.preprocessing.tables import table_columns
 from viewfuse.preprocessing.wild import find_wild
 from viewfuse.scaling import RECIPE_OF_KIND
 from viewfuse.tables.column_kinds import ASIDE_KINDS

@@ -9,7 +9,7 @@ import pandas as pd
 
 from viewfuse.base.results import has_names, in_cluster
 from viewfuse.errors import InputError, examples, warn
-from viewfuse.preprocessing.covariates.table import value_name
+from viewfuse.preprocessing.covariates.encoding import value_name
 from viewfuse.reading.cluster_names import Named, read_cluster_names
 from viewfuse.report.fitted import cluster_sizes
 from viewfuse.store.folders import CLUSTER_NAMES

@@ -1,6 +1,6 @@
 """Remove batches and continuous confounders from scaled views. See docs/covariates.md.
 
-`table` turns the user's frame into numbers, `evidence` finds the covariates that have an effect,
-`small_levels` and `mixture` estimate the effects, `unknown` predicts those of new batches and
-missing values, `correction` applies them, and `learn` runs these steps in order.
+`encoding` turns the user's frame into numbers, `association` finds the covariates with an effect,
+`small_levels` and `mixture` estimate the effects, `correction` applies them, and `learn` runs these
+steps in order. `new_batches` extends a correction to batches that the fit never saw.
 """

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.cluster.hierarchy import to_tree, ward
 
 from viewfuse.errors import warn
-from viewfuse.preprocessing.covariates.table import Covariate
+from viewfuse.preprocessing.covariates.encoding import Covariate
 
 # A covariate that explains this share of a component splits the samples on its own.
 _DOMINANT = 0.7

@@ -13,8 +13,8 @@ from viewfuse.blocks.storage import kept_apart
 from viewfuse.blocks.stored import map_rows, sum_rows
 from viewfuse.blocks.threads import MemoryBlocks
 from viewfuse.core.scaled import ScaledMatrix, at_own_lengths, with_soft_rows
+from viewfuse.preprocessing.covariates.encoding import Covariate
 from viewfuse.preprocessing.covariates.mixture import Mixture, Rows
-from viewfuse.preprocessing.covariates.table import Covariate
 from viewfuse.preprocessing.covariates.unknown import expected_effects
 
 # So many rows of all views' scores stay in the processor's cache.

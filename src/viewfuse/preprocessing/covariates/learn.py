@@ -16,6 +16,7 @@ from viewfuse.core.reduction import principal_components, usual_rank
 from viewfuse.core.sampling import distinct_subset, order_by_value
 from viewfuse.core.scaled import ScaledMatrix, row_softness
 from viewfuse.errors import InputError, warn
+from viewfuse.preprocessing.covariates.association import association, cross_products, indicators
 from viewfuse.preprocessing.covariates.confounding import warn_if_nothing_is_left
 from viewfuse.preprocessing.covariates.correction import (
     Components,
@@ -25,7 +26,7 @@ from viewfuse.preprocessing.covariates.correction import (
     combination_keys,
     sum_blocks,
 )
-from viewfuse.preprocessing.covariates.evidence import association, cross_products, indicators
+from viewfuse.preprocessing.covariates.encoding import Covariate
 from viewfuse.preprocessing.covariates.mixture import (
     Mixture,
     Rows,
@@ -36,7 +37,6 @@ from viewfuse.preprocessing.covariates.mixture import (
     with_clusters,
 )
 from viewfuse.preprocessing.covariates.small_levels import are_small, random_effects
-from viewfuse.preprocessing.covariates.table import Covariate
 from viewfuse.preprocessing.covariates.unknown import with_new_effects
 from viewfuse.preprocessing.scaler import Scaler
 from viewfuse.views import View, Views

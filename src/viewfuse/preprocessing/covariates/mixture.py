@@ -21,7 +21,7 @@ from scipy.cluster.hierarchy import fcluster, ward
 
 from viewfuse.blocks import map_blocks
 from viewfuse.core.linalg import inverse
-from viewfuse.preprocessing.covariates.evidence import indicators
+from viewfuse.preprocessing.covariates.association import indicators
 
 _ITERATIONS = 12
 # The damped steps that solve for the prior in each iteration.

@@ -20,8 +20,8 @@ from scipy.spatial.distance import cdist
 
 from viewfuse.core.linalg import inverse, polar
 from viewfuse.core.reduction import count_above_noise
+from viewfuse.preprocessing.covariates.association import indicators
 from viewfuse.preprocessing.covariates.confounding import are_separate
-from viewfuse.preprocessing.covariates.evidence import indicators
 
 # A level is small below this size if there are at least `_MANY` such levels.
 _SMALL = 20

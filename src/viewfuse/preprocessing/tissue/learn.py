@@ -14,7 +14,7 @@ from viewfuse.core.scaled import at_own_lengths
 from viewfuse.errors import InputError, examples, warn
 from viewfuse.preprocessing.covariates.correction import Components
 from viewfuse.preprocessing.scaler import Scaler
-from viewfuse.preprocessing.tissue.neighbors import Layout, Walk
+from viewfuse.preprocessing.tissue.adjacency import Layout, Walk
 from viewfuse.preprocessing.tissue.smoothing import Tissue, all_scores, known_means, spans_of
 
 # Values add up only at their own lengths, which are cut to this many times the usual.

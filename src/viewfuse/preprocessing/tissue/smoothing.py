@@ -12,7 +12,7 @@ from viewfuse.blocks import row_blocks, stack_blocks
 from viewfuse.blocks.stored import gather_rows
 from viewfuse.core.scaled import ScaledMatrix, soft_rows, with_soft_rows
 from viewfuse.preprocessing.covariates.correction import Components
-from viewfuse.preprocessing.tissue.neighbors import Layout, Walk, binned, bins_of
+from viewfuse.preprocessing.tissue.adjacency import Layout, Walk, binned, bins_of
 
 # A domain is to be even, so it takes a wider mean than the best guess at a single sample does.
 _WIDENING = 2.5

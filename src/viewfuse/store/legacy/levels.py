@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from viewfuse.auto.level_evidence import LevelEvidence
-from viewfuse.auto.overlap import parents
+from viewfuse.auto.evidence import LevelEvidence
+from viewfuse.auto.labellings import parents
 from viewfuse.auto.predictor import LEVELS
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from viewfuse.errors import InputError, collected_warnings
-from viewfuse.preprocessing.covariates.table import encode_known, value_name
+from viewfuse.preprocessing.covariates.encoding import encode_known, value_name
 from viewfuse.study.survival_input import as_events, as_times
 
 

@@ -18,7 +18,7 @@ from viewfuse.preprocessing.blanks import (
     with_blank_rows,
     without_blanks,
 )
-from viewfuse.preprocessing.covariates.table import describe, matched_frame
+from viewfuse.preprocessing.covariates.encoding import describe, matched_frame
 from viewfuse.progress import stage
 from viewfuse.study.scores import unknown_labels
 from viewfuse.views import Views, as_views

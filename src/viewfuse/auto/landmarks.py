@@ -17,7 +17,8 @@ from viewfuse.core.kmeans import kmeans
 from viewfuse.core.linalg import inverse
 from viewfuse.core.reduction import principal_scores
 from viewfuse.core.scaled import ScaledMatrix
-from viewfuse.preprocessing.streaming import map_samples, patches_of
+from viewfuse.preprocessing.samples import patches_of
+from viewfuse.preprocessing.streaming import map_samples
 from viewfuse.views import View, Views
 
 _LANDMARKS = 4000

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import linalg, sparse, stats
 
-from viewfuse.preprocessing.covariates.table import Covariate
+from viewfuse.preprocessing.covariates.encoding import Covariate
 
 # Keeps a direction without variance from counting as a finding.
 _JITTER = 1e-9
