@@ -7,6 +7,7 @@ from scipy import sparse
 
 from viewfuse import InputError, Views, read
 from viewfuse.errors import DataWarning
+from viewfuse.tables.text import TextColumn
 from viewfuse.views import make_view
 
 pytestmark = pytest.mark.filterwarnings("ignore::viewfuse.errors.DataWarning")
@@ -119,3 +120,16 @@ def test_float32_is_not_copied_and_sparse_stays_sparse(frame):
     assert make_view("v", values).values is values
     stored = pd.DataFrame(np.eye(30, 5)).astype(pd.SparseDtype(float, 0))
     assert make_view("v", stored).values.nnz == 5
+
+
+def test_a_question_mark_is_missing_among_categories_and_labels_too(tmp_path):
+    votes = pd.DataFrame({"a": [*"yn?"] * 10, "b": [*"uu?vv?"] * 5, "label": [*"?ABAB"] * 6}, IDS)
+    votes.to_csv(tmp_path / "t.csv")
+    for data in (Views({"t": votes}), read(tmp_path / "t.csv")):
+        assert list(data.views[0].feature_names) == ["a=n", "a=y", "b=u", "b=v"]
+        np.testing.assert_array_equal(data["t"][:3], [[0, 1, 1, 0], [1, 0, 1, 0], [np.nan] * 4])
+        assert list(data.observed[:, 0]) == [True, True, False] * 10
+        assert list(pd.isna(data.labels)) == [True, False, False, False, False] * 6
+    # A model of release 0.1 had it as a category.
+    released = TextColumn("a", np.array([*"?ny"], object))
+    np.testing.assert_array_equal(released.encode(votes["a"][:3]), np.eye(3)[::-1])

@@ -59,7 +59,7 @@ def fitted_text(view: View, encoding: Sequence[TextColumn]) -> pd.DataFrame:
 
 
 def _warn_of_new_categories(view: View, column: TextColumn, cells: pd.Series) -> None:
-    written = cells_of(cells)
+    written = column.cells(cells)
     if column.kind == "ordered":
         unplaced = set(written[np.isnan(column.rank(written))])
         if new := sorted(label for label in unplaced if not is_no_answer(label)):

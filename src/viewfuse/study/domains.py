@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from viewfuse.preprocessing.tissue.adjacency import Layout
-from viewfuse.tables.text import cells_of, is_category
+from viewfuse.tables.text import is_category
 from viewfuse.views import Views
 
 # What columns of cell types are called. Other categories, such as a donor, make up no domain.
@@ -28,7 +28,7 @@ def patch_size(model: Any) -> int:
 def category_features(data: Views) -> dict[str, pd.Series]:
     """The columns of categories that are features of the views, with NaN for a missing cell."""
     cells = {
-        how.header: np.where(view.observed, cells_of(view.text[how.header]), "")
+        how.header: np.where(view.observed, how.cells(view.text[how.header]), "")
         for view in data.views
         for how in view.encoding
         if view.text is not None and not how.is_prose and how.ranks is None

@@ -8,6 +8,7 @@ import pandas as pd
 
 from viewfuse.errors import InputError, Message, Option, examples, warn
 from viewfuse.tables.frame import has_default_index
+from viewfuse.tables.notation import UNKNOWN
 from viewfuse.tables.parsing import categories_of
 from viewfuse.tables.table import Table
 from viewfuse.tables.vocabulary import Place, names_labels
@@ -68,6 +69,8 @@ def holds_classes(table: Table, column: int) -> bool:
 def column_as_labels(table: Table, column: int) -> Any:
     """A Series indexed by sample ID, or an array if the table has no IDs."""
     values = categories_of(table, column)
+    if values.dtype == object:
+        values[values == UNKNOWN] = None
     return values if table.ids is None else pd.Series(values, table.ids, dtype=values.dtype)
 
 

@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable
 
 # These mean "missing" even among words, where "none" or "-" may be a class.
 NEVER_A_VALUE = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "<na>"})
+# So does this, in a column of categories or labels. Metadata keep it as written.
+UNKNOWN = "?"
 MISSING = NEVER_A_VALUE | {
     *("-", "--", "---", "–", "—", ".", "..", "...", "?", "none", "nil", "missing", "unknown"),
     *("n.a.", "n.a", "nd", "n.d.", "n/d", "-nan", "nat", "#na", "\\n", "not available"),

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from viewfuse.tables.notation import single_spaced
+from viewfuse.tables.notation import UNKNOWN, single_spaced
 from viewfuse.tables.prose import has_sentences, learn_words, weigh_words
 from viewfuse.tables.scales import MAX_STEPS, is_no_answer, rank_steps
 from viewfuse.tables.table import as_text, composed
@@ -41,6 +41,8 @@ class TextColumn:
         The place of each term on a scale, from 1. The column then makes one feature, the rank.
     any_script : bool
         Whether prose is split by `split_words`, and not only into runs of letters and digits.
+    unknown : str
+        A further spelling of a missing cell. Models of release 0.1 have none.
     """
 
     header: str
@@ -49,6 +51,7 @@ class TextColumn:
     ignores_case: bool = False
     ranks: np.ndarray | None = None
     any_script: bool = False
+    unknown: str = ""
 
     @property
     def kind(self) -> str:
@@ -72,9 +75,13 @@ class TextColumn:
         mark = ": " if self.is_prose else "="
         return [f"{self.header}{mark}{term}" for term in self.terms]
 
+    def cells(self, column: pd.Series) -> np.ndarray:
+        """The column as stripped text, with "" for a missing cell."""
+        return cells_of(column, self.unknown)
+
     def encode(self, column: pd.Series) -> Any:
         """A row for each cell. A word or category that is not among the terms adds nothing."""
-        cells = cells_of(column)
+        cells = self.cells(column)
         if self.idf is not None:
             return weigh_words(cells, self.terms, self.idf, any_script=self.any_script)
         if self.ranks is not None:
@@ -106,10 +113,11 @@ def _caseless(cell: str) -> str:
     return cell if len(folded) == 2 and folded[0] == folded[1] else folded
 
 
-def cells_of(column: pd.Series) -> np.ndarray:
-    """A column as stripped text, with "" for a missing cell."""
+def cells_of(column: pd.Series, unknown: str = "") -> np.ndarray:
+    """A column as stripped text, with "" for a cell that is missing or says `unknown`."""
     codes, distinct = pd.factorize(column)
-    return composed([*(as_text(value).strip() for value in distinct), ""])[codes]
+    texts = composed([*(as_text(value).strip() for value in distinct), ""])
+    return np.where(texts == unknown, "", texts)[codes]
 
 
 def has_few_values(column: pd.Series) -> bool:
@@ -153,13 +161,15 @@ def learn_column(header: str, column: pd.Series, kind: str | None = None) -> Tex
     """
     if kind is None and (scale := learn_scale(header, column)):
         return scale
-    cells = cells_of(column)
+    cells = cells_of(column, UNKNOWN)
     if kind == "categorical" or (kind is None and is_category(column)):
         sizes = pd.Series(cells[cells != ""]).value_counts().sort_index()
         # Each category is spelled as most of its cells are.
         spellings = sizes.groupby(_caseless)
         terms = spellings.idxmax()[spellings.sum().nlargest(_MAX_CATEGORIES).index]
-        return TextColumn(header, np.sort(terms.to_numpy(object)), ignores_case=True)
+        return TextColumn(
+            header, np.sort(terms.to_numpy(object)), ignores_case=True, unknown=UNKNOWN
+        )
     return TextColumn(header, *learn_words(cells), any_script=True)
 
 

@@ -16,7 +16,7 @@ from viewfuse.tables import name_styles as styles
 from viewfuse.tables.column_kinds import ASIDE_KINDS, NUMBER_KINDS, as_amounts, counted
 from viewfuse.tables.frame import frame_values, id_strings, text_frame
 from viewfuse.tables.frame_ids import SplitFrame, split_frames
-from viewfuse.tables.text import TextColumn, cells_of, n_terms
+from viewfuse.tables.text import TextColumn, n_terms
 from viewfuse.tables.text_columns import choose_text
 from viewfuse.tables.vocabulary import CUSTOMER
 from viewfuse.views.embedding import Encoder
@@ -129,9 +129,9 @@ class View:
         """A view of numbers, followed by the features of these text columns."""
         if not encoding:
             return replace(self, text=text)
-        columns = [text[column.header] for column in encoding]
-        observed = self.observed | np.any([cells_of(column) != "" for column in columns], axis=0)
-        blocks = [how.encode(column) for how, column in zip(encoding, columns, strict=True)]
+        filled = [how.cells(text[how.header]) != "" for how in encoding]
+        observed = self.observed | np.any(filled, axis=0)
+        blocks = [how.encode(text[how.header]) for how in encoding]
         values = map_rows(_joined, observed, self.values, *blocks)
         own = range(self.n_features) if self.feature_names is None else self.feature_names
         names = [*map(str, own), *(name for how in encoding for name in how.feature_names)]
