@@ -15,10 +15,9 @@ from typing import NamedTuple
 
 from viewfuse.errors import InputError
 from viewfuse.formulas import unguard_formula
-from viewfuse.limits import open_unpacked
 from viewfuse.reading.formats import TEXT, WORKBOOK, suffix_of
 from viewfuse.reading.formats.excel import visible_grids
-from viewfuse.reading.formats.text.dialect import Row, encoding_of, extent, is_comment, records
+from viewfuse.reading.formats.text.dialect import Row, extent, is_comment, read_text, records
 from viewfuse.reading.opening import WAYS_OUT, check_exists, named_errors, table_format
 
 _MAX_CHARACTERS = 5_000_000
@@ -73,8 +72,7 @@ def read_cluster_names(path: Path) -> list[Named]:
 
 def _splits(path: Path) -> Iterator[list[Row]]:
     """A text as each separator cuts it."""
-    with io.TextIOWrapper(open_unpacked(path), encoding_of(path, None)) as stream:
-        text = stream.read(_MAX_CHARACTERS).lstrip("\ufeff")
+    text = read_text(path, size=_MAX_CHARACTERS).lstrip("\ufeff")
     if len(text) >= _MAX_CHARACTERS - 1:
         raise InputError(f"{path} is too large for a table of names. Give a row for each cluster.")
     for separator in _SEPARATORS:

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from viewfuse.errors import InputError, Message, Option, examples
-from viewfuse.reading.formats import IS_10X, RUNS_IN, function, suffix_of
+from viewfuse.reading.formats import IS_10X, RUNS_IN, function, natural_order, suffix_of
 from viewfuse.reading.formats.known.cbioportal import study_files
 from viewfuse.reading.formats.parquet_parts import is_parquet, is_partition
-from viewfuse.reading.media_folders import media_in
+from viewfuse.reading.media_folders import files_within, media_in
 from viewfuse.reading.opening import (
     ORIGINALS,
     OTHER_WORKBOOKS,
@@ -34,7 +34,7 @@ _COUNTS = re.compile(
     r"(.*(ReadsPerGene\.out\.tab|star_gene_counts\.tsv|htseq[._]counts.*?|\.genes\.results)"
     r"|quant\.sf|abundance\.tsv)(\.gz)?"
 )
-_NUMBER = re.compile(r"\d+")
+_DOCUMENTS = (".pdf", ".doc", ".docx", ".odt", ".rtf")
 
 
 def _is_10x(path: Path) -> bool:
@@ -79,10 +79,7 @@ def files_in(
             return Listing([path])
         if any(study := study_files(path, select or ())):
             return _of_study(path, *study)
-        # Numbers sort by value, so that view10 follows view9.
-        entries = sorted(
-            path.iterdir(), key=lambda p: _NUMBER.sub(lambda n: n[0].zfill(20), p.name)
-        )
+        entries = sorted(path.iterdir(), key=natural_order)
         entries = [p for p in entries if not p.name.startswith((".", "~$"))]
         entries = [p for p in entries if skip is None or p.resolve() != skip.resolve()]
         if is_parquet(path):
@@ -99,28 +96,33 @@ def files_in(
         files += chain(*within.values())
         entries = [p for p in entries if not within.get(p)]
         # A store or a run holds pictures and notes of its own.
-        if not any(p.is_dir() for p in files) and (
-            media := media_in(path, len(files), expected=expected)
-        ):
-            taken = set(chain(*media.values()))
-            rest = [p for p in files if p not in taken]
-            if embeds or not rest or TEXT in media:
-                return Listing(rest, media=media)
+        has_store = any(p.is_dir() for p in files)
+        media = {} if has_store else media_in(path, len(files), skip, expected=expected)
+        samples = set(chain(*media.values()))
+        rest = [p for p in files if p not in samples]
+        if media and (embeds or not rest or TEXT in media):
+            files, entries = rest, [p for p in files_within(path) if p not in samples]
+            entries = [p for p in entries if skip is None or p.resolve() != skip.resolve()]
+        else:
+            media = {}
     converted = {name_of(file) for file in files if suffix_of(file) not in ORIGINALS}
     files = [p for p in files if suffix_of(p) not in ORIGINALS or name_of(p) not in converted]
     unread = [p for p in entries if suffix_of(p) in WAYS_OUT and p.stem not in converted]
     # A workbook is surely data, so it gets its error unless `select` leaves it out.
-    files += [p for p in unread if suffix_of(p) in OTHER_WORKBOOKS]
-    if not files:
+    files += [p for p in unread if suffix_of(p) in OTHER_WORKBOOKS and p.parent == path]
+    if not files and not media:
         raise InputError(
             f"The folder {path} has no file of a supported format: {', '.join(SUFFIXES)}. Text "
             "tables with other extensions are read if you give the files themselves."
         )
     if not (others := [entry for entry in entries if entry not in files]):
-        return Listing(files)
+        return Listing(files, media=media)
     told = f"{path}: set aside {examples((p.name for p in others), 8)}."
-    may_be_data = any(p in unread and p.suffix != ".json" for p in others)
-    return Listing(files, alert=told) if may_be_data else Listing(files, note=told)
+    may_be_data = any(p.suffix != ".json" and p not in files for p in unread)
+    if media and any(p.is_dir() or (TEXT in media and suffix_of(p) in _DOCUMENTS) for p in others):
+        told += " Linked folders are not followed, and documents count only as plain text."
+        may_be_data = True
+    return Listing(files, None, told, media) if may_be_data else Listing(files, told, None, media)
 
 
 def _counts_in(folder: Path) -> list[Path]:

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
 
 from viewfuse.errors import InputError, examples
+from viewfuse.reading.formats.text.dialect import read_text
 from viewfuse.reading.found import Found
 from viewfuse.reading.layout.media_columns import EmbedRequest, pending_view
+from viewfuse.reading.options import for_view
 from viewfuse.tables.table import composed
 from viewfuse.views.embedding import FILE_NAME, IMAGE, TEXT, TEXT_SUFFIXES, Encoder
 from viewfuse.views.pictures import SUFFIXES
@@ -21,27 +22,37 @@ from viewfuse.views.view import make_view
 MAX_TEXT_BYTES = 20 * 2**20
 # Beside files of data, fewer pictures are their figures. Fewer texts are tables or notes.
 _FEWEST_FILES = 10
-_N_JUDGED = 9
-_BYTES_JUDGED = 4096
+_FILES_JUDGED = 9
+_CHARACTERS_JUDGED = 4096
 _UNREAD_PICTURES = (".heic", ".heif", ".cr2", ".cr3", ".nef", ".arw", ".dng")
 _ABOUT = re.compile(r"(?i)(read.?me|licen[cs]e|changelog|citation)\b.*")
 
 
-def pictures_and_texts(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The files at any depth that could be samples."""
+def files_within(folder: Path) -> list[Path]:
+    """The visible files at any depth, and the links to folders, which are not followed."""
     paths = []
     for place, inner, names in os.walk(folder):
         inner[:] = [name for name in inner if not name.startswith((".", "__MACOSX"))]
         paths += [Path(place, name) for name in names if not name.startswith((".", "~$"))]
-    pictures = (p for p in paths if p.suffix.lower() in (*SUFFIXES, *_UNREAD_PICTURES))
-    texts = (p for p in paths if p.suffix.lower() in TEXT_SUFFIXES and not _ABOUT.fullmatch(p.name))
-    return sorted(pictures), sorted(texts)
+        paths += [Path(place, name) for name in inner if Path(place, name).is_symlink()]
+    return sorted(paths)
 
 
-def media_in(folder: Path, n_data_files: int, *, expected: bool) -> dict[str, list[Path]]:
-    """By medium, the files that are samples. A model may have `expected` such, however few."""
+def pictures_and_texts(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The files at any depth that could be samples."""
+    paths = files_within(folder)
+    pictures = [p for p in paths if p.suffix.lower() in (*SUFFIXES, *_UNREAD_PICTURES)]
+    texts = [p for p in paths if p.suffix.lower() in TEXT_SUFFIXES and not _ABOUT.fullmatch(p.name)]
+    return pictures, texts
+
+
+def media_in(
+    folder: Path, n_data_files: int, skip: Path | None, *, expected: bool
+) -> dict[str, list[Path]]:
+    """By medium, the files but `skip` that are samples. If `expected` by a model, a few will do."""
     pictures, texts = pictures_and_texts(folder)
-    judged = texts[:: max(len(texts) // _N_JUDGED, 1)]
+    texts = [p for p in texts if not (skip and p.name == skip.name and p.samefile(skip))]
+    judged = texts[:: max(len(texts) // _FILES_JUDGED, 1)]
     if not (expected and any(map(_holds_prose, judged))) and (
         len(texts) < _FEWEST_FILES or 2 * sum(map(_holds_prose, judged)) <= len(judged)
     ):
@@ -54,20 +65,19 @@ def media_in(folder: Path, n_data_files: int, *, expected: bool) -> dict[str, li
 
 def _holds_prose(path: Path) -> bool:
     """Whether a file starts with running text, and not with a table or a list of names."""
-    with path.open("rb") as file:
-        lines = [x for x in _decoded(file.read(_BYTES_JUDGED)).splitlines() if x.strip()]
+    try:
+        lines = [x for x in read_text(path, size=_CHARACTERS_JUDGED).splitlines() if x.strip()]
+    except InputError:
+        return False
     text = " ".join(lines)
-    has_columns = len(lines) > 2 and any(
+    # The header may be a cell short, and the last line may be cut off. In fewer lines, prose may
+    # have as many commas in each by chance.
+    has_columns = len(lines) > 4 and any(
         len({line.count(mark) for line in lines[1:-1]}) == 1 and all(mark in x for x in lines[:-1])
         for mark in "\t;|,"
     )
-    has_words = not text.isascii() or len(text.split()) > 2 * len(lines)
+    has_words = not text.isascii() or sum(line.count(" ") for line in lines) > len(lines)
     return has_words and not has_columns and sum(map(str.isdigit, text)) < 0.25 * len(text)
-
-
-def _decoded(content: bytes) -> str:
-    best = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    return content.decode(errors="replace") if best is None else str(best)
 
 
 def read_folder(
@@ -85,11 +95,12 @@ def read_folder(
         )
     if unread := [place for place in places if place.suffix.lower() in _UNREAD_PICTURES]:
         raise InputError(f"{folder}: {examples(unread)} cannot be read. Export them as JPEG.")
+    encoding = for_view(request.options.encoding, name)
     if request.takes(medium, None):
-        content = [str(path) if medium == IMAGE else _read_text(path) for path in files]
+        content = [str(path) if medium == IMAGE else _text_of(path, encoding) for path in files]
         view = pending_view(name, Encoder(medium), np.array(content, object), ids, str(folder))
     elif medium == TEXT:
-        text = pd.DataFrame({TEXT: [_read_text(path) or None for path in files]})
+        text = pd.DataFrame({TEXT: [_text_of(path, encoding) or None for path in files]})
         # A few new texts may share no word, and a model brings its own.
         kinds = {TEXT: "prose"} if request.fitted is None else {}
         view = make_view(
@@ -111,7 +122,7 @@ def read_folder(
     return Found((replace(view, id_column=FILE_NAME),), facts=tuple(facts), notes=tuple(notes))
 
 
-def _read_text(path: Path) -> str:
+def _text_of(path: Path, encoding: str | None) -> str:
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise InputError(f"{path} has over {MAX_TEXT_BYTES >> 20} MB. Split it, or leave it out.")
-    return _decoded(path.read_bytes()).strip()
+    return read_text(path, encoding).strip()

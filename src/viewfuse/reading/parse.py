@@ -59,6 +59,7 @@ def parse(
         for medium, samples in listing.media.items():
             name = path.resolve().name + (f"_{medium}s" if len(listing.media) > 1 else "")
             found += read_folder(path, name, medium, samples, media)
+    has_media = bool(found.parts)
     # A run's table of positions is read with its counts.
     beside = {x for file in files for x in spatial_files(file) if x != file}
     files = [file for file in files if file not in beside]
@@ -67,11 +68,11 @@ def parse(
         found, stream = found.alerting(reason), True
     if stream and not any(map(can_stream, files)):
         raise InputError(
-            f"{examples(files)} cannot be streamed. Save the views as .npy, HDF5, Zarr, Parquet, "
-            ".h5ad or .h5mu, not gzipped, or load them into memory."
+            f"{examples(files or paths)} cannot be streamed. Save the views as .npy, HDF5, Zarr, "
+            "Parquet, .h5ad or .h5mu, not gzipped, or load them into memory."
         )
 
-    contents = _read_files(names, paths, options, stream)
+    contents = _read_files(names, paths, options, stream, has_media=has_media)
     counts = Counter(part.name for some in (found, *contents.values()) for part in some.parts)
     for file, name in names.items():
         parts = [
@@ -89,7 +90,10 @@ def parse(
 
     sources = Counter(part.source for part in found.parts)
     separate = (part.name for part in found.parts if len(found.parts) > 1 == sources[part.source])
-    selectable = not all(map(is_spatial, files)) and (len(files) > 1 or holds_tables(files[0]))
+    # The reader of a lone file of arrays, or of spatial runs, has applied `select` itself.
+    selectable = has_media or (
+        not all(map(is_spatial, files)) and (len(files) > 1 or holds_tables(files[0]))
+    )
     return replace(
         found,
         separate=frozenset(separate),
@@ -98,20 +102,25 @@ def parse(
 
 
 def _read_files(
-    names: dict[Path, str], given: Sequence[Path], options: ReadOptions, stream: bool | str | None
+    names: dict[Path, str],
+    given: Sequence[Path],
+    options: ReadOptions,
+    stream: bool | str | None,
+    *,
+    has_media: bool,
 ) -> dict[Path, Found]:
     contents = {}
     with progress.stage("Reading", len(names)) as advance:
         if runs := [file for file in names if is_spatial(file)]:
             names = {file: name for file, name in names.items() if file not in runs}
-            settings = replace(options, select=None) if names else options
+            settings = replace(options, select=None) if names or has_media else options
             contents = dict.fromkeys(runs, Found())
             sections = function(READ_RUNS)(runs, settings)
             contents[runs[0]] = _adding(Found(), sections, str(runs[0]), settings)
         # Tables come first: if one has the label column, the other files need not have it.
         for file in sorted(names, key=lambda file: not holds_tables(file)):
             # `select` reaches into a file of arrays only if that is the only file.
-            alone = len(names) + len(runs) == 1 or holds_tables(file)
+            alone = len(names) + len(runs) + has_media == 1 or holds_tables(file)
             settings = options if alone else replace(options, select=None)
             try:
                 with errors_for_one_view(names[file] if len(names) > 1 else None):

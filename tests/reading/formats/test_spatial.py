@@ -165,3 +165,35 @@ def test_obsm_gives_positions_in_files_and_in_memory(tmp_path, column):
         # The array alone must not link the sections either.
         for found in (data, data.with_positions(adata.obsm["spatial"])):
             assert list(found.positions["section"]) == list(names)
+
+
+def test_runs_in_folders_of_one_name_are_told_apart_by_their_parents(tmp_path):
+    for name in "AB":
+        write_merscope(tmp_path / name / "region_0", ord(name) * 10**16)
+    data = vf.read(tmp_path / "A", tmp_path / "B")
+    assert list(data.positions["section"].unique()) == ["A_region_0", "B_region_0"]
+
+
+def test_a_further_table_of_cells_leaves_a_run_its_name(tmp_path):
+    pytest.importorskip("pyarrow")
+    for name in "AB":
+        write_xenium(tmp_path / name, [f"{name}{i}" for i in range(400)])
+        (tmp_path / name / "annotated_cells.csv").write_text("cell_id,type\nA0,T\n")
+    assert list(vf.read(tmp_path).positions["section"].unique()) == ["A", "B"]
+
+
+def test_a_second_segmentation_is_no_second_section(tmp_path):
+    own, other = write_merscope(tmp_path / "a"), write_merscope(tmp_path / "b", 5 * 10**18)
+    for file in (tmp_path / "b").glob("cell_*.csv"):
+        file.rename(tmp_path / "a" / f"cellpose_{file.name}")
+    with pytest.warns(vf.DataWarning, match="set aside 'cellpose_cell_by_gene.csv'"):
+        check(vf.read(tmp_path / "a"), *own)
+    check(vf.read(tmp_path / "a/cellpose_cell_by_gene.csv"), *other)
+
+
+def test_the_positions_of_another_slide_get_a_warning(tmp_path):
+    for seed, name in enumerate("AB"):
+        write_visium(tmp_path / name, seed)
+    shutil.copy(tmp_path / "B/spatial/tissue_positions.csv", tmp_path / "A/spatial")
+    with pytest.warns(vf.DataWarning, match="20 spots of a filtered matrix off the tissue"):
+        vf.read(tmp_path / "A")

@@ -4,6 +4,7 @@ To add a format, write its function and give it a line in `FORMATS`. What the ta
 mean is decided in `viewfuse.reading.layout`.
 """
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from pkgutil import resolve_name
@@ -61,6 +62,11 @@ RUNS_IN, READ_RUNS = "spatial:runs_in", "spatial:read_runs"
 def function(name: str) -> Callable[..., Any]:
     """Import a function that a `Format` names."""
     return resolve_name(f"{__name__}.{name}")
+
+
+def natural_order(path: Path) -> str:
+    """A key that sorts the numbers in names by value, so that view10 follows view9."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), path.name)
 
 
 def suffix_of(path: Path) -> str:

@@ -61,7 +61,7 @@ def read_10x(path: Path, options: ReadOptions) -> Contents:
     libraries = {name: _load(files, kinds.get(name)) for name, files in found.items()}
     contents = infer_libraries(path.resolve().name, libraries, path, options)
     used = {p for files in found.values() for file in files for p in (file, file.parent)}
-    if others := [file.name for file in _entries(path) if file not in used]:
+    if others := [file.name for file in entries_in(path) if file not in used]:
         contents.notes.append(f"{path}: set aside {examples(others, 8)}.")
     return contents
 
@@ -80,13 +80,14 @@ def asked_for(
     return {name: found[name] for name in asked.values()} or found, options
 
 
-def _entries(folder: Path) -> list[Path]:
+def entries_in(folder: Path) -> list[Path]:
+    """What is not hidden, sorted. It is empty for anything but a folder."""
     return sorted(folder.glob("[!.]*"))
 
 
 def find_libraries(folder: Path) -> dict[str, Sequence[Path]]:
     """The matrix, barcodes and features, or else the .h5 file, of each library by its name."""
-    files = _entries(folder) if folder.is_dir() else []
+    files = entries_in(folder)
     matrices, barcodes = _by_library(files, _MATRIX), _by_library(files, _BARCODES)
     features = {k: v for form in _FEATURES[::-1] for k, v in _by_library(files, form).items()}
     # A series may list its features once for all of its samples.
@@ -127,13 +128,18 @@ def _content(path: Path) -> int:
         return hash(file.read())
 
 
+def by_sample(entries: Sequence[Path], form: str | re.Pattern[str]) -> dict[str, list[Path]]:
+    """The entries whose names have this form, by the sample's name that its groups match."""
+    found: dict[str, list[Path]] = {}
+    for entry in entries:
+        if match := re.fullmatch(form, entry.name.removesuffix(".gz")):
+            name = "_".join(filter(None, (part.strip("_-. ") for part in match.groups(""))))
+            found.setdefault(name, []).append(entry)
+    return found
+
+
 def _by_library(files: Sequence[Path], form: re.Pattern[str]) -> dict[str, Path]:
-    matches = ((form.fullmatch(file.name.removesuffix(".gz")), file) for file in files)
-    return {
-        "_".join(filter(None, (part.strip("_-. ") for part in match.groups("")))): file
-        for match, file in matches
-        if match
-    }
+    return {name: some[-1] for name, some in by_sample(files, form).items()}
 
 
 def _load(files: Sequence[Path], kind: str | None = None) -> Library:

@@ -15,6 +15,7 @@ import numpy as np
 
 from viewfuse.errors import InputError, examples, require
 from viewfuse.limits import check_nesting, check_shape, check_unpacked, reading
+from viewfuse.reading.formats import natural_order
 
 WHAT = "a Parquet file"
 SUFFIXES = (".parquet", ".pq")
@@ -51,9 +52,7 @@ def is_partition(entry: Path) -> bool:
 def _files(folder: Path, depth: int = 0) -> list[Path]:
     """The Parquet files in a folder and its "key=value" folders, with 10 after 9."""
     check_nesting(folder, depth)
-    entries = sorted(
-        folder.glob("[!._]*"), key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p.name)
-    )
+    entries = sorted(folder.glob("[!._]*"), key=natural_order)
     keyed = [entry for entry in entries if "=" in entry.name and entry.is_dir()]
     return [file for entry in keyed for file in _files(entry, depth + 1)] + [
         entry for entry in entries if entry.suffix.lower() in SUFFIXES and entry.is_file()

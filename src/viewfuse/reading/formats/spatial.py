@@ -5,6 +5,7 @@ A *run* is one section. Archives put a sample's name before the name of each fil
 
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +15,14 @@ import numpy as np
 import pandas as pd
 
 from viewfuse.errors import InputError, examples, warn
-from viewfuse.limits import open_unpacked
-from viewfuse.reading.formats.cell_ranger import asked_for, find_libraries, load_library
+from viewfuse.reading.formats.cell_ranger import (
+    asked_for,
+    by_sample,
+    entries_in,
+    find_libraries,
+    load_library,
+)
+from viewfuse.reading.formats.text.dialect import read_text
 from viewfuse.reading.layout.assays import infer_libraries
 from viewfuse.reading.layout.features import to_matrix
 from viewfuse.reading.layout.libraries import Library
@@ -32,10 +39,11 @@ _VISIUM_HEADER = (
     *("barcode", "in_tissue", "array_row", "array_col"),
     *("pxl_row_in_fullres", "pxl_col_in_fullres"),
 )
-_ID_HEADERS = ("barcode", "cell_id", "EntityID")
+_ID_HEADERS = ("barcode", "cell_id", "EntityID", "cell")
 # Visium HD counts one section in bins of several sizes. 10x advises this one for a start.
 _BINS = "square_008um"
 _WITHIN = (".", "outs", _BINS, f"binned_outputs/{_BINS}", f"outs/binned_outputs/{_BINS}")
+_INNER_FOLDER = re.compile("(binned_)?out(put)?s$|square_")
 
 
 class _Maker(NamedTuple):
@@ -59,12 +67,17 @@ _XENIUM = _Maker(
 _MERSCOPE = _Maker(
     r"(.*)cell_metadata(.*)\.csv", r"(.*)cell_by_gene(.*)\.csv", ("center_x", "center_y")
 )
+_MAKERS = (_VISIUM, _XENIUM, _MERSCOPE)
 
 
 class Run(NamedTuple):
-    """A section: the files of its `counts`, and its table of `places`."""
+    """A section: the files of its `counts` in a `folder`, and its table of `places`.
 
-    name: str
+    `sample` is what an archive has added to the names of the files, or else empty.
+    """
+
+    folder: Path
+    sample: str
     maker: _Maker
     counts: Sequence[Path]
     places: Path
@@ -73,79 +86,71 @@ class Run(NamedTuple):
     def files(self) -> list[Path]:
         return [*self.counts, self.places]
 
+    def name(self, n_parts: int = 1) -> str:
+        """The end of its path, less the folders that every run has."""
+        own = [x for x in self.folder.resolve().parts if not _INNER_FOLDER.match(x)]
+        return "_".join([*filter(None, [*own, self.sample])][-n_parts:])
+
 
 def runs_in(path: Path) -> list[Run]:
     """The run whose folder or counts these are, or else the runs in its folders."""
-    if beside := [r for r in _runs_at(path.parent) if path in _counts_of(r, path.parent)]:
+    if beside := [r for r in _runs_at(path.parent) if path in _forms_of(r, path.parent)]:
         return [beside[0]._replace(counts=_files_of(path))]
-    if not path.is_dir():
-        return []
-    return _runs_of(path) or [run for x in sorted(path.glob("[!.]*/")) for run in _runs_of(x)]
+    return _runs_of(path) or [run for x in entries_in(path) if x.is_dir() for run in _runs_of(x)]
 
 
 def _runs_of(folder: Path) -> list[Run]:
-    return next(filter(None, (_runs_at(folder / inner) for inner in _WITHIN)), [])
+    runs = next(filter(None, (_runs_at(folder / inner) for inner in _WITHIN)), [])
+    # Beside the instrument's own files, others are the same cells again, as Cellpose segments them.
+    return [run for run in runs if not run.sample] or runs
 
 
-def _counts_of(run: Run, folder: Path) -> list[Path]:
+def _forms_of(run: Run, folder: Path) -> list[Path]:
     """The run's matrix in all its forms: raw or filtered, as a file or a folder."""
-    forms = _by_sample(sorted(folder.glob("[!.]*")), run.maker.counts).values()
+    forms = by_sample(entries_in(folder), run.maker.counts).values()
     return next((x for x in forms if {run.counts[0], run.counts[0].parent} & {*x}), [])
 
 
 def _runs_at(folder: Path) -> list[Run]:
-    entries = sorted(folder.glob("[!.]*"))
-    for maker in (_VISIUM, _XENIUM, _MERSCOPE):
-        places = _by_sample([*entries, *sorted(folder.glob("spatial/[!.]*"))], maker.places)
-        if not places or (maker is _MERSCOPE and not _has_centers(next(iter(places.values()))[0])):
+    entries = entries_in(folder)
+    for maker in _MAKERS:
+        tables = by_sample([*entries, *entries_in(folder / "spatial")], maker.places)
+        places = {sample: forms[0] for sample, forms in tables.items()}
+        if not places or (maker is _MERSCOPE and not _has_centers(next(iter(places.values())))):
             continue
-        # "filtered" sorts before "raw".
-        named = _by_sample(entries, maker.counts).items()
+        # The first form that can be read counts, and "filtered" sorts before "raw".
         counts = {
-            key: files for key, forms in named for x in forms[::-1] if (files := _files_of(x))
+            sample: files
+            for sample, forms in by_sample(entries, maker.counts).items()
+            if (files := next(filter(None, map(_files_of, forms)), None))
         }
         counts = counts or (find_libraries(folder) if maker is _VISIUM else {})
-        if len(counts) == len(places) == 1:
-            (key,), (files,), (tables,) = counts, counts.values(), places.values()
-            return [Run(_run_name(folder, key), maker, files, tables[0])]
-        if runs := [Run(k, maker, counts[k], places[k][0]) for k in counts if k in places]:
+        if len(counts) == len(places) == 1:  # 10x's downloads name the sample in only one of them
+            places = dict(zip(counts, places.values(), strict=True))
+        if runs := [Run(folder, k, maker, counts[k], places[k]) for k in counts if k in places]:
             return runs
     return []
 
 
 def _has_centers(table: Path) -> bool:
-    """Others call their files as the MERSCOPE does. Zero bytes are those of UTF-16."""
-    with named_errors(table), open_unpacked(table) as file:
-        return b"center_x" in file.read(4096).replace(b"\0", b"").lower()
-
-
-def _by_sample(entries: Sequence[Path], pattern: str) -> dict[str, list[Path]]:
-    found: dict[str, list[Path]] = {}
-    for entry in entries:
-        if match := re.fullmatch(pattern, entry.name.removesuffix(".gz")):
-            key = "_".join(filter(None, (part.strip("_-. ") for part in match.groups())))
-            found.setdefault(key, []).append(entry)
-    return found
+    """Other tools call their files as the MERSCOPE does, but have other columns."""
+    with named_errors(table):
+        return "center_x" in read_text(table, size=4096).lower()
 
 
 def _files_of(matrix: Path) -> Sequence[Path]:
     return next(iter(find_libraries(matrix).values()), []) if matrix.is_dir() else [matrix]
 
 
-def _run_name(folder: Path, key: str) -> str:
-    own = (
-        x for x in folder.resolve().parts[::-1] if not re.match("(binned_)?out(put)?s$|square_", x)
-    )
-    return key or next(own)
-
-
 def read_runs(paths: Sequence[Path], options: ReadOptions) -> Contents:
     """The spots or cells of all runs in these places, with their positions and images."""
     found = [run for path in paths for run in runs_in(path)]
-    runs = {run.name: run for run in found}
+    # Each experiment of a MERSCOPE has a "region_0".
+    n_uses = Counter(run.name() for run in found)
+    runs = {run.name(1 if n_uses[run.name()] == 1 else 2): run for run in found}
     if len(runs) < len(found):
         raise InputError(
-            f"Two of the runs {examples((run.name for run in found), 12)} have the same name. "
+            f"Two of the runs {examples((run.name() for run in found), 12)} have the same name. "
             "Give each section once, in a folder with a name of its own."
         )
     notes = [note for path in paths for note in _set_aside(path, found)]
@@ -177,9 +182,9 @@ def read_runs(paths: Sequence[Path], options: ReadOptions) -> Contents:
 def _set_aside(path: Path, runs: Sequence[Run]) -> list[str]:
     """Notes on what else a folder holds. A matrix that is of no run gets a warning."""
     used = {x for run in runs for file in run.files for x in (file, *file.parents)}
-    used.update(x for run in runs for x in _counts_of(run, path))
-    others = [entry for entry in sorted(path.glob("[!.]*")) if entry not in used]
-    counts = "|".join([*(maker.counts for maker in (_VISIUM, _XENIUM, _MERSCOPE)), r".*\.mtx"])
+    used.update(x for run in runs for x in _forms_of(run, path))
+    others = [entry for entry in entries_in(path) if entry not in used]
+    counts = "|".join([*(maker.counts for maker in _MAKERS), r".*\.mtx"])
     lone = [
         entry.name
         for entry in others
@@ -187,7 +192,10 @@ def _set_aside(path: Path, runs: Sequence[Run]) -> list[str]:
         if re.fullmatch(counts, x.name.removesuffix(".gz"))
     ]
     if lone:
-        warn(f"{path}: set aside {examples(dict.fromkeys(lone))}, for want of their positions.")
+        warn(
+            f"{path}: set aside {examples(dict.fromkeys(lone))}, for want of their positions or as "
+            "a second count of the same cells. To read one, give it on its own."
+        )
     notes = [f"{path}: set aside {examples((x.name for x in others), 8)}."] if others else []
     if any(_BINS in x.places.relative_to(path).parts for x in runs if path in x.places.parents):
         notes.append(f"{path}: read the bins of 8 µm. For another size, give its folder.")
@@ -209,6 +217,11 @@ def _load(run: Run, options: ReadOptions, notes: list[str]) -> tuple[Library, pd
         warn(f"{run.places} lacks {np.sum(~is_listed):,} of the samples of {run.counts[0].name}.")
     is_off = library.barcodes.isin(places.index[places.pop("in_tissue") == 0])
     if is_off.any():
+        if any("filtered_feature" in part for part in run.counts[0].parts[-2:]):
+            warn(
+                f"{run.places} puts {is_off.sum():,} spots of a filtered matrix off the tissue. "
+                "All slides have the same barcodes, so check that both files are of one section."
+            )
         notes.append(f"{run.counts[0]}: set aside {is_off.sum():,} spots that are off the tissue.")
         library = library.rows(np.flatnonzero(~is_off))
     return library, places.reindex(library.barcodes.unique())

@@ -162,11 +162,11 @@ def _asked_for(found: Found, request: LabelRequest) -> list[Column]:
 
 
 def _no_such_column(found: Found, request: LabelRequest) -> InputError:
-    names = (t.called(at) for t in (*found.annotation, *found.tables) for at in t.frame.columns)
+    names = [t.called(at) for t in (*found.annotation, *found.tables) for at in t.frame.columns]
     return InputError(
         f"No table has the column {request.column!r} for ",
         Option("label_column", request.column),
-        f". Their columns are {examples(names, 12)}.",
+        f". Their columns are {examples(names, 12)}." if names else ". Give a file of labels.",
     )
 
 

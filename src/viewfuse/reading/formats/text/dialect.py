@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import io
 import math
 import re
 from collections import Counter
@@ -28,6 +29,7 @@ _NAMED = {"tab": "\t", "\\t": "\t", "space": SPACE, "comma": ",", "semicolon": "
 # of the right width, and among the narrow ones it judges by what decodes, not by looks.
 _WIDE = {"cp_isolation": ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]}
 _NARROW = {"cp_isolation": ["utf_8", "cp1252", "latin_1"], "steps": 1, "chunk_size": 1}
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _START = 4096
 _SAMPLE_BYTES = 1 << 20
 _CELLS_JUDGED = 40
@@ -51,10 +53,12 @@ def encoding_of(path: Path, given: str | None) -> str:
     """The name of a text file's codec. The one for UTF-8 skips a byte-order mark."""
     if given is None:
         sample = _sample(path)
-        offer: dict[str, Any] = _WIDE if b"\0" in sample[:_START] else _NARROW
+        is_marked = sample.startswith(_WIDE_MARKS)
+        offer: dict[str, Any] = _WIDE if is_marked or b"\0" in sample[:_START] else _NARROW
         best = from_bytes(sample, threshold=math.inf, preemptive_behaviour=False, **offer).best()
         # Nearly any bytes decode as UTF-16, but only text then starts with a whole line.
-        if best is None or (offer is _WIDE and not re.match(r"[^\0\r\n]*[\r\n]", str(best))):
+        is_sure = is_marked or offer is _NARROW
+        if best is None or not (is_sure or re.match(r"[^\0\r\n]*[\r\n]", str(best))):
             raise InputError(
                 f"{path} is not a text table, and its extension names no other supported format. "
                 "Save it as CSV, or give it the extension of its format. If it is text, say ",
@@ -69,6 +73,13 @@ def encoding_of(path: Path, given: str | None) -> str:
             Option("encoding", given), " is not known. Try utf-8, utf-16 or cp1252."
         ) from error
     return "utf-8-sig" if name == "utf-8" else name
+
+
+def read_text(path: Path, encoding: str | None = None, size: int = -1) -> str:
+    """A file's text, or its first `size` characters. A byte that does not decode becomes U+FFFD."""
+    codec = encoding_of(path, encoding)
+    with io.TextIOWrapper(open_unpacked(path), codec, errors="replace") as stream:
+        return stream.read(size)
 
 
 def _sample(path: Path) -> bytes:
