@@ -88,14 +88,6 @@ def test_declared_missing_values_are_missing(tmp_path, name, code, declared):
     np.testing.assert_array_equal(data["a"][:, 1], [np.nan, *STEPS[1:]])
 
 
-@pytest.mark.parametrize("suffix", [".sav", ".zsav", ".dta"])
-def test_a_truncated_survey_is_named(tmp_path, suffix):
-    path = save(tmp_path / f"a{suffix}", survey(), {"q": AGREE})
-    path.write_bytes(path.read_bytes()[:-200])
-    with pytest.raises(InputError, match=f"a{suffix}.*truncated"):
-        read(path)
-
-
 def test_a_header_that_crashes_the_library_is_an_error(tmp_path):
     path = save(tmp_path / "a.sav", survey(), {"q": AGREE})
     # The first variable, a number, now claims to be 200 characters wide.

@@ -62,17 +62,11 @@ def test_a_formula_without_a_result_is_not_read_as_missing(tmp_path):
         read(tmp_path / "b.xlsx")
 
 
-def test_a_truncated_workbook_is_named(tmp_path):
-    path = tmp_path / "b.xlsx"
-    workbook(S=[["a"], [1]]).save(path)
-    path.write_bytes(path.read_bytes()[:-200])
-    with pytest.raises(InputError, match=r"b\.xlsx.*truncated"):
-        read(path)
-
-
 @settings(max_examples=8)
 @given(seed=st.integers(0, 1000), digits=st.integers(0, 6), offset=st.integers(0, 3))
-def test_what_pandas_writes_is_read_back(tmp_path_factory, seed, digits, offset):
+def test_shuffled_sheets_are_matched_wherever_their_tables_start(
+    tmp_path_factory, seed, digits, offset
+):
     rng, path = np.random.default_rng(seed), tmp_path_factory.mktemp("book") / "b.xlsx"
     ids = [f"{number:03}" for number in range(9)]
     frames = {

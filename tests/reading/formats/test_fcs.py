@@ -74,14 +74,6 @@ def test_files_of_one_panel_are_one_set_of_cells(tmp_path):
         read(tmp_path)
 
 
-@pytest.mark.parametrize("n_lost", [1, 16, 640, 1000])
-def test_a_truncated_file_is_named(tmp_path, n_lost):
-    path = save(tmp_path / "a.fcs")
-    path.write_bytes(path.read_bytes()[:-n_lost])
-    with pytest.raises(InputError, match=r"a\.fcs.*truncated"):
-        read(path)
-
-
 def test_markers_that_start_alike_are_one_view(tmp_path):
     markers = ["CD3_A", "CD3_B", "CD4_A", "CD4_B"]
     path = save(tmp_path / "a.fcs", np.c_[TRUE, TRUE[:, 0]], list("abcd"), markers, {})

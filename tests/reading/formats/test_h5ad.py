@@ -4,8 +4,6 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from support import checked
@@ -31,20 +29,6 @@ def write(folder, X=COUNTS, obs=None, var=None, **slots):
 
 def read(path, **options):
     return checked(read_anndata(path, ReadOptions(**options)))
-
-
-@settings(max_examples=10)
-@given(
-    seed=st.integers(0, 999),
-    form=st.sampled_from([np.asarray, sparse.csr_matrix, sparse.csc_matrix]),
-    dtype=st.sampled_from([np.float32, np.float64]),
-)
-def test_what_is_written_is_read_back(tmp_path_factory, seed, form, dtype):
-    values = np.random.default_rng(seed).normal(size=(12, 5)).clip(0).astype(dtype)
-    (view,) = read(write(tmp_path_factory.mktemp("h5ad"), form(values))).views
-    assert (view.name, view.values.dtype) == ("cells", dtype)
-    assert (list(view.sample_ids), list(view.feature_names)) == (CELLS, list("abcde"))
-    assert_array_equal(view.values if form is np.asarray else view.values.toarray(), values)
 
 
 def test_feature_types_become_views(tmp_path):
@@ -100,14 +84,6 @@ def test_files_stay_within_themselves_and_the_limits(tmp_path, fault, message):
         else:
             file["X/indices"][0] = 1_000_000
     with pytest.raises(InputError, match=rf"cells\.h5ad.*{message}"):
-        read(path)
-
-
-@pytest.mark.parametrize("kept", [0, 5, 3_000, -1])
-def test_a_truncated_file_is_named(tmp_path, kept):
-    path = write(tmp_path)
-    path.write_bytes(path.read_bytes()[:kept])
-    with pytest.raises(InputError, match=r"cells\.h5ad"):
         read(path)
 
 

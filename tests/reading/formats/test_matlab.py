@@ -1,7 +1,6 @@
 import io
 import struct
 import zlib
-from itertools import count
 
 import h5py
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matlab_files import save_v5, save_v7, save_v73
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from scipy.io import savemat
@@ -23,57 +23,6 @@ from viewfuse.reading.options import ReadOptions
 
 def read(path, **options):
     return checked(read_matlab(path, ReadOptions(**options)))
-
-
-def save_v5(path, tree, compress=False):
-    def convert(value):
-        if isinstance(value, dict):
-            return {key: convert(item) for key, item in value.items()}
-        if not isinstance(value, list):
-            return value
-        cell = np.empty(len(value), dtype=object)
-        for i, item in enumerate(value):
-            cell[i] = convert(item)
-        return cell
-
-    savemat(path, convert(tree), do_compression=compress)
-    return path
-
-
-def save_v7(path, tree):
-    return save_v5(path, tree, compress=True)
-
-
-def save_v73(path, tree):
-    numbers = count()
-
-    def write(group, name, value):
-        if isinstance(value, dict):
-            node = group.create_group(name)
-            for key, item in value.items():
-                write(node, key, item)
-        elif isinstance(value, list):
-            store = group.file.require_group("#refs#")
-            references = [[write(store, str(next(numbers)), item).ref] for item in value]
-            node = group.create_dataset(name, data=references, dtype=h5py.ref_dtype)
-        elif sparse.issparse(value):
-            value, node = value.tocsc(), group.create_group(name)
-            node["data"] = value.data
-            node["ir"], node["jc"] = np.uint64(value.indices), np.uint64(value.indptr)
-            node.attrs["MATLAB_sparse"] = np.uint64(value.shape[0])
-        elif isinstance(value, str):
-            node = group.create_dataset(name, data=np.uint16([[ord(c)] for c in value]))
-            node.attrs["MATLAB_class"] = np.bytes_("char")
-        else:
-            node = group.create_dataset(name, data=np.atleast_2d(value).T)
-        return node
-
-    with h5py.File(path, "w", userblock_size=512) as file:
-        for name, value in tree.items():
-            write(file, name, value)
-    with path.open("r+b") as file:
-        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
-    return path
 
 
 every_version = pytest.mark.parametrize("save", [save_v5, save_v7, save_v73])
@@ -93,7 +42,9 @@ every_version = pytest.mark.parametrize("save", [save_v5, save_v7, save_v73])
     ),
     in_struct=st.booleans(),
 )
-def test_what_is_written_is_read_back(tmp_path_factory, save, seed, forms, in_struct):
+def test_cells_and_structs_keep_the_type_of_each_view(
+    tmp_path_factory, save, seed, forms, in_struct
+):
     rng = np.random.default_rng(seed)
     truth, stored = [], []
     for width, form, turned in forms:
@@ -129,15 +80,6 @@ def test_bytes_after_the_last_variable_are_ignored_and_noted(tmp_path):
     path.write_bytes(path.read_bytes() + b"left over" * 20)
     with pytest.warns(DataWarning, match="ignored 180 bytes"):
         assert_array_equal(read(path).labels, Y)
-
-
-@every_version
-@pytest.mark.parametrize("kept", [0, 3, 100, 128, 131, 700, -9, -1])
-def test_a_truncated_file_is_named(tmp_path, save, kept):
-    path = save(tmp_path / "cut.mat", {"X": [A, B], "y": Y})
-    path.write_bytes(path.read_bytes()[:kept])
-    with pytest.raises(InputError, match=r"cut\.mat"):
-        read(path)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -3,8 +3,6 @@ import io
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from scipy.io import mmwrite
@@ -41,21 +39,6 @@ def write_10x(folder, features=FEATURES, name="features.tsv", prefix="", suffix=
     write(folder / f"{prefix}barcodes.tsv{suffix}", BARCODES)
     write(folder / f"{prefix}{name}{suffix}", features)
     return folder
-
-
-@given(
-    seed=st.integers(0, 999),
-    shape=st.tuples(st.integers(1, 12), st.integers(1, 12)),
-    is_sparse=st.booleans(),
-    name=st.sampled_from(["a.mtx", "a.mtx.gz"]),
-)
-def test_what_is_written_is_read_back(tmp_path_factory, seed, shape, is_sparse, name):
-    values = np.random.default_rng(seed).normal(size=shape).clip(0)
-    stored = sparse.coo_array(values) if is_sparse else values
-    path = write(tmp_path_factory.mktemp("mtx") / name, stored)
-    (view,) = read_matrix_market(path, ReadOptions()).views
-    assert view.name == "a"
-    assert_array_equal(view.values.toarray() if is_sparse else view.values, values)
 
 
 @pytest.mark.parametrize("name", ["bad.mtx", "bad.mtx.gz"])

@@ -143,16 +143,6 @@ def test_an_enormous_sparse_shape_is_refused(tmp_path):
         read(tmp_path / "a.npz")
 
 
-@pytest.mark.parametrize(("name", "save"), [("cut.npy", np.save), ("cut.npz", np.savez)])
-@pytest.mark.parametrize("kept", [0, 1, 20, 200, -1])
-def test_a_truncated_file_is_named(tmp_path, name, save, kept):
-    path = tmp_path / name
-    save(path, A)
-    path.write_bytes(path.read_bytes()[:kept])
-    with pytest.raises(InputError, match=name):
-        read(path)
-
-
 def test_published_counts_open_with_cells_in_columns():
     (view,) = read(real_data("singlecell/mop_multiome/GxC1.npz"), samples_in="columns").views
     assert view.values.shape == (10_309, 1_677)

@@ -47,14 +47,6 @@ def test_columns_of_lists_become_views(tmp_path, rng):
     assert list(data.labels) == ["a", "b", None, "a", "b", "a"]
 
 
-def test_a_truncated_file_is_named(tmp_path):
-    path = tmp_path / "t.parquet"
-    pd.DataFrame({"a": [1.5]}).to_parquet(path)
-    path.write_bytes(path.read_bytes()[:-20])
-    with pytest.raises(InputError, match=r"t\.parquet.*truncated"):
-        read(path)
-
-
 def test_a_missing_extra_is_named_with_its_install_command(tmp_path, monkeypatch):
     (tmp_path / "t.parquet").write_text("x")
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
