@@ -182,7 +182,13 @@ def test_the_guide_to_cells_finds_the_types_once_the_batch_is_removed(run_page):
     assert summary("by-run")["n_clusters"] == 8
     assert any("--adjust sample" in warning for warning in summary("by-run")["warnings"])
     assert summary("cell-types")["n_clusters"] == 4
-    assert vf.metrics.ari(*against_truth("cell-types", "runs")) > 0.95
+    truth, clusters = against_truth("cell-types", "runs")
+    assert vf.metrics.ari(truth, clusters) > 0.95
+
+    shutil.copytree("runs/run2", "new-run")
+    run_command("viewfuse predict cell-types new-run -o later")
+    later = pd.read_csv("later/labels.csv", index_col=0)["cluster"].add_prefix("run2_")
+    assert (later == clusters[later.index]).mean() > 0.95
 
 
 def test_the_guide_to_customers_finds_the_segments_and_assigns_new_ones(run_page, capsys):

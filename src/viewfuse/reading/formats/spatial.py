@@ -166,8 +166,6 @@ def read_runs(paths: Sequence[Path], options: ReadOptions) -> Contents:
     if len(chosen) == 1:
         ((name, contents.positions),) = places.items()
         contents.images = {None: images[name]} if images else {}
-        if options._fitted:  # the model may have been adjusted for its sections
-            contents.facts = pd.DataFrame({"sample": name}, contents.positions.index)
         return contents
     if contents.facts is None or contents.facts["sample"].nunique() < len(chosen):
         raise InputError(

@@ -49,8 +49,10 @@ def infer_libraries(
     """A view for each selected assay of 10x libraries. That of a lone one is called `title`."""
     contents, parts, wholes = Contents([]), {}, {}
     if len(libraries) == 1:
-        (only,) = libraries.values()
+        ((name, only),) = libraries.items()
         matrices = [(RawMatrix(title, None, only.values, only.barcodes, only.names), only.types)]
+        if options._fitted:  # the model may have been adjusted for its samples
+            contents.facts = pd.DataFrame({"sample": name or title}, only.barcodes.to_numpy())
     else:
         matrices, contents.facts, contents.notes = stack_libraries(libraries, path)
     for m, types in matrices:
