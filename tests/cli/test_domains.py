@@ -7,7 +7,7 @@ import pytest
 from spatial_files import GENES, section, write_visium
 
 import viewfuse as vf
-from viewfuse.cli import output
+from viewfuse.cli.summary import _links
 
 pytestmark = pytest.mark.filterwarnings("ignore::viewfuse.DataWarning")
 
@@ -72,7 +72,7 @@ def test_a_new_slide_with_the_same_barcodes_is_validated_as_new(viewfuse):
 
 def test_the_terminal_names_the_links_that_the_page_names():
     link = {"column": "layer", "strength": 0.9, "p_value": 0.2, "untested": None}
-    assert output._links([link | {"verdict": "strong"}]) == "linked with layer (0.90)"
+    assert _links([link | {"verdict": "strong"}]) == "linked with layer (0.90)"
 
 
 def test_positions_shape_the_clusters_only_on_request(viewfuse):

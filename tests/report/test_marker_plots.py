@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 import viewfuse as vf
 from viewfuse.report import plot_heat_map, plot_markers
 from viewfuse.report.cluster_tables import cluster_rows
-from viewfuse.report.excerpt import Sample
+from viewfuse.report.excerpt import Excerpt
 from viewfuse.report.markers import Marked
 from viewfuse.report.sample_heat_map import best_tracks, z_scores
 from viewfuse.study.relations import relations
@@ -72,7 +72,7 @@ def test_the_heat_map_shows_the_values_that_the_markers_compare(rng):
     data = vf.Views([frame])
     marked = Marked.of(model, data)
     features = marked.features(None)
-    scores = pd.DataFrame(z_scores(Sample(model, data), features).T, columns=features["feature"])
+    scores = pd.DataFrame(z_scores(Excerpt(model, data), features).T, columns=features["feature"])
     assert np.flatnonzero(scores["gene0"].isna()).tolist() == [7]
     for row in marked.table.itertuples():
         own, column = model.labels_ == row.cluster, scores[row.feature]

@@ -11,9 +11,10 @@ from support import planted
 import viewfuse as vf
 from viewfuse.base.results import level_of
 from viewfuse.methods import METHODS
-from viewfuse.report import words, write_report
+from viewfuse.report import write_report
 from viewfuse.report.excerpt import MAX_ROWS
-from viewfuse.report.record import methods_paragraph
+from viewfuse.report.methods_text import methods_paragraph
+from viewfuse.study import answer
 
 pytestmark = pytest.mark.filterwarnings("ignore::viewfuse.DataWarning")
 
@@ -128,13 +129,13 @@ def test_large_data_is_sampled_and_a_rare_cluster_stays_on_the_map(report, no_fi
 
 def test_doubts_are_put_in_words(study):
     shaky = changed(study.model, stability_=np.array([0.9, 0.7, 0.3]))
-    assert words.answer(shaky)["How sure"].startswith("Partly stable. 1 of the 3 clusters")
-    assert words.answer(shaky)["How sure"].endswith("cluster 1 shift. Cluster 2 dissolves.")
-    assert "from cluster 2 " in words.cautions(shaky)[0]
-    assert "max_samples" in words.cautions(changed(study.model, choices_={"max_samples": 99}))[0]
-    assert words.cautions(study.model) == []
+    assert answer.first_answers(shaky)["How sure"].startswith("Partly stable. 1 of the 3 clusters")
+    assert answer.first_answers(shaky)["How sure"].endswith("cluster 1 shift. Cluster 2 dissolves.")
+    assert "from cluster 2 " in answer.cautions(shaky)[0]
+    assert "max_samples" in answer.cautions(changed(study.model, choices_={"max_samples": 99}))[0]
+    assert answer.cautions(study.model) == []
     cut_short = changed(study.model, objective_history_=np.array([9, 5]), n_iter_=2, max_iter=2)
-    assert "still improving" in words.cautions(cut_short)[0]
+    assert "still improving" in answer.cautions(cut_short)[0]
 
 
 @pytest.mark.parametrize(
@@ -156,7 +157,7 @@ def test_what_is_said_of_other_numbers_is_true_of_the_table(study, score, suppor
     tables.append(tables[0].assign(n_clusters=[4, 7, 2], chosen=[True, False, False]))
     for table in tables:
         model = changed(study.model, candidates_=table)
-        assert words.answer(model)["How many groups"].endswith(ending)
+        assert answer.first_answers(model)["How many groups"].endswith(ending)
 
 
 def test_a_cluster_that_mostly_lacks_a_view_is_called_out(report, no_figures):

@@ -10,7 +10,7 @@ from support import planted
 
 import viewfuse as vf
 from viewfuse import report
-from viewfuse.report.layout import lay_out
+from viewfuse.report.map_layout import lay_out
 from viewfuse.study.relations import relations
 
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 import viewfuse as vf
 from viewfuse.report import domains, map_data, plot_composition, plot_contacts, plot_tissue
-from viewfuse.report.sections import pieces
+from viewfuse.report.tissue_pieces import pieces
 from viewfuse.report.validation import validation_page
 from viewfuse.study.relations import relations
 from viewfuse.study.validation import Cohort, assign

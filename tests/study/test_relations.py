@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import viewfuse as vf
-from viewfuse.report.causes import technical_cautions
-from viewfuse.report.words import what_they_match
+from viewfuse.study.answer import what_they_match
+from viewfuse.study.causes import technical_cautions
 from viewfuse.study.contingency import cramers_v, independence_p
 from viewfuse.study.relations import relations
 

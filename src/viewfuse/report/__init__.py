@@ -6,10 +6,10 @@ Every plot takes the axes to draw on as `ax`, opens a pyplot figure without them
 from viewfuse.report.adjustment import plot_adjustment
 from viewfuse.report.benchmark import plot_missing_rates
 from viewfuse.report.comparison import plot_comparison
-from viewfuse.report.contents import plot_pictures
 from viewfuse.report.domains import plot_composition, plot_contacts
 from viewfuse.report.maps import plot_map
 from viewfuse.report.markers import plot_markers
+from viewfuse.report.media import plot_pictures
 from viewfuse.report.page import write_report
 from viewfuse.report.plots import (
     plot_candidates,

@@ -14,11 +14,12 @@ from viewfuse.errors import InputError, collected_warnings, examples
 from viewfuse.preprocessing.covariates.association import indicators
 from viewfuse.preprocessing.covariates.encoding import Covariate, encode, matched_frame
 from viewfuse.preprocessing.placeholders import screen_placeholders
-from viewfuse.report.excerpt import Sample
-from viewfuse.report.fitted import refuse_labels
-from viewfuse.report.layout import lay_out
+from viewfuse.report.excerpt import Excerpt
+from viewfuse.report.map_layout import lay_out
 from viewfuse.report.maps import draw_points, frame_map
-from viewfuse.report.style import COLORS, FAINT, LITERAL, axes, name_rows, short
+from viewfuse.report.style import COLORS, FAINT, add_legend, axes, name_rows
+from viewfuse.study.fitted import refuse_labels
+from viewfuse.study.wording import short
 
 STAGES = ("before", "after")
 _MAX_BARS = 16
@@ -54,30 +55,30 @@ def plot_adjustment(
     if show not in ("variance", *STAGES):
         raise InputError(f"show={show!r} is not known. Choose from: variance, before, after.")
     refuse_labels(model)
-    sample = Sample(*clustered_samples(model, data))
+    excerpt = Excerpt(*clustered_samples(model, data))
     if not (names := model.preprocessor_.removed_names):
         raise InputError("The fit removed no covariate's effect, so there is nothing to plot.")
     frame = matched_frame(covariates, model.sample_ids_)[in_cluster(model)]
     if absent := [name for name in names if name not in frame]:
         raise InputError(f"The covariates lack {examples(absent)}. Give those of the fit.")
-    return draw_adjustment(axes(ax), measure_adjustment(sample, frame), show)
+    return draw_adjustment(axes(ax), measure_adjustment(excerpt, frame), show)
 
 
-def measure_adjustment(sample: Sample, frame: pd.DataFrame) -> Adjustment:
+def measure_adjustment(excerpt: Excerpt, frame: pd.DataFrame) -> Adjustment:
     """Apply the model's own correction. `frame` has the covariates of all samples, in order."""
-    preprocessor = sample.model.preprocessor_
+    preprocessor = excerpt.model.preprocessor_
     design, mixture = preprocessor.correction.design, preprocessor.correction.mixture
-    used = sample.part.with_views(sample.part.views[v] for v in preprocessor.in_use)
-    frame = preprocessor.with_cohorts(frame.iloc[sample.rows], used)
+    used = excerpt.part.with_views(excerpt.part.views[v] for v in preprocessor.in_use)
+    frame = preprocessor.with_cohorts(frame.iloc[excerpt.rows], used)
     tables = {
         name: [getattr(preprocessor, name)[part.position] for part in design.components]
         for name in ("in_use", "recipes", "scalers")
     }
     preprocessor = replace(preprocessor, **tables)
-    table = np.zeros((len(sample.rows), len(preprocessor.covariates)))
+    table = np.zeros((len(excerpt.rows), len(preprocessor.covariates)))
     table[:, design.columns] = encode(frame, design.covariates)
     with collected_warnings():  # the fit has given them, for all rows
-        views = sample.part.with_views(sample.part.views[v] for v in preprocessor.in_use)
+        views = excerpt.part.with_views(excerpt.part.views[v] for v in preprocessor.in_use)
         if "auto" in preprocessor.recipes:
             views = screen_placeholders(
                 views, preprocessor.placeholders, can_blank=preprocessor.takes_missing_views
@@ -96,7 +97,7 @@ def measure_adjustment(sample: Sample, frame: pd.DataFrame) -> Adjustment:
             ]
         for stage, part in centered.items():
             points[stage][:, span] = 0
-            gain = sample.model.view_weights_[v] / (part.var(axis=0).sum() or 1)
+            gain = excerpt.model.view_weights_[v] / (part.var(axis=0).sum() or 1)
             points[stage][has, span] = part * np.sqrt(gain)
     by_size = pd.DataFrame(shares, list(STAGES)).T.sort_values("before", ascending=False)
     return Adjustment(design.covariates, table, by_size[:_MAX_BARS], points)
@@ -144,8 +145,5 @@ def draw_adjustment(ax: Axes, found: Adjustment, show: str) -> Axes:
         if len(covariate.levels) <= len(COLORS):
             marks = [Line2D([], [], color=color, marker="o", linewidth=0) for color in COLORS]
             names = [short(level, 16) for level in covariate.levels]
-            place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
-            legend = ax.legend(marks[: len(names)], names, frameon=False, handletextpad=0, **place)
-            for text in legend.get_texts():
-                text.set(**LITERAL)
+            add_legend(ax, marks[: len(names)], names, handletextpad=0)
     return frame_map(ax, f"{show.capitalize()}, coloured by {short(covariate.name, 24)}")

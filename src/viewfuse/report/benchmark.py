@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from viewfuse.errors import InputError
 from viewfuse.report.comparison import MEASURES, check_measure
 from viewfuse.report.html import WIDTH, render, svg
-from viewfuse.report.style import COLORS, LITERAL, SHAPES, axes, short
-from viewfuse.report.words import counted
+from viewfuse.report.style import COLORS, LITERAL, SHAPES, add_legend, axes
+from viewfuse.study.wording import counted, short
 
 
 def plot_missing_rates(
@@ -46,9 +46,7 @@ def plot_missing_rates(
         applies = {"tuned on labels": any(cells["tuned_on_labels"]), "mean-filled": filled}
         marks = [mark for mark in applies if applies[mark]]
         labels.append(short(method, 24) + f" ({', '.join(marks)})" * bool(marks))
-    legend = ax.legend(lines, labels, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-    for text in legend.get_texts():
-        text.set(**LITERAL)
+    add_legend(ax, lines, labels, loc="upper left", bbox_to_anchor=(1, 1))
     ax.set_xticks(benchmark.summary["missing"])
     ax.set(xlabel="Share of samples that lack a view", ylabel=MEASURES.get(measure, measure))
     ax.set_title(short(dataset), loc="left", weight="bold", **LITERAL)

@@ -7,7 +7,9 @@ import pandas as pd
 
 from viewfuse.base.results import IN_CONFLICT, has_names
 from viewfuse.preprocessing.covariates.encoding import value_name
-from viewfuse.report.fitted import (
+from viewfuse.report.style import GLYPHS, cluster_colors, cluster_shapes
+from viewfuse.study.answer import DISTINCTNESS
+from viewfuse.study.fitted import (
     DISSOLVED,
     STABLE,
     cluster_sizes,
@@ -16,10 +18,8 @@ from viewfuse.report.fitted import (
     level_sizes,
     stability_text,
 )
-from viewfuse.report.style import GLYPHS, cluster_colors, cluster_shapes, short
-from viewfuse.report.words import DISTINCTNESS, listed
 from viewfuse.study.relations import Relation
-from viewfuse.study.sentences import share_text
+from viewfuse.study.wording import listed, share_text, short
 from viewfuse.views import Views
 
 _MAX_MARKERS, _MAX_PATTERNS, _MAX_IDS = 4, 20, 30
@@ -51,8 +51,7 @@ def cluster_rows(
         first = first.assign(feature=[name.removeprefix(f"{view}: ") for name, view in pairs])
         table["markers"] = [first[first["cluster"] == c].to_dict("records") for c in table.index]
     if known is not None:
-        by_cluster = known.values.groupby(model.labels_)
-        table["known"] = by_cluster.agg(_commonest)
+        table["known"] = known.values.groupby(model.labels_).agg(_commonest)
     return table.to_dict("records")
 
 

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 
 from viewfuse.errors import InputError
 from viewfuse.report.html import WIDTH, render, svg
-from viewfuse.report.style import COLORS, FAINT, INK, LITERAL, axes, heat_map, name_rows, short
-from viewfuse.report.words import counted, listed
+from viewfuse.report.style import COLORS, FAINT, INK, LITERAL, axes, heat_map, name_rows
+from viewfuse.study.wording import counted, listed, short
 
 MEASURES = {
     "accuracy": "Accuracy against the labels",
@@ -20,8 +20,10 @@ MEASURES = {
     "seconds": "Seconds (lower is better)",
     "peak_mb": "Peak memory, MB (lower is better)",
 }
-# Adjusted Rand indices above which two partitions are much the same, and below which they differ.
-_SAME, _DIFFERENT = 0.8, 0.5
+# The adjusted Rand index from which two partitions are much the same.
+_SAME_ARI = 0.8
+# Below this they are called different.
+_DIFFERENT_ARI = 0.5
 
 
 def plot_comparison(comparison: Any, measure: str | None = None, *, ax: Axes | None = None) -> Axes:
@@ -79,7 +81,7 @@ def comparison_page(comparison: Any) -> str:
         "comparison.html",
         headline=f"{counted(len(table), 'method')} on {counted(run['n_samples'], 'sample')}",
         answer=answer,
-        cautions=_cautions(table, [text for text in run["warnings"] if text not in run["notes"]]),
+        cautions=_cautions(table) + [text for text in run["warnings"] if text not in run["notes"]],
         notes=run["notes"],
         table=comparison.starred().reset_index(),
         figures=[
@@ -128,23 +130,19 @@ def _agreement(agreement: pd.DataFrame) -> str:
         f"adjusted Rand index {low if low == high else f'from {low} to {high}'}; "
         "1 is identical and 0 is chance"
     )
-    if pairs.min() >= _SAME:
+    if pairs.min() >= _SAME_ARI:
         return f"Yes. All find much the same clusters ({scores})."
-    if np.median(pairs) >= _DIFFERENT:
+    if np.median(pairs) >= _DIFFERENT_ARI:
         return f"In part ({scores}). Trust the groups that recur between methods."
     return f"No. The clusters depend on the method ({scores}), so read any one of them with care."
 
 
-def _cautions(table: pd.DataFrame, warnings: list[str]) -> list[str]:
-    found = [
-        f"{method} did not finish ({row['status']}): {row['message']}"
-        for method, row in table[table["status"] != "ok"].iterrows()
-        if not any(row["message"] in text for text in warnings)
-    ]
-    if len(unsteady := table.index[table["stability"] < _SAME]):
+def _cautions(table: pd.DataFrame) -> list[str]:
+    found = []
+    if len(unsteady := table.index[table["stability"] < _SAME_ARI]):
         found.append(f"The clusters of {listed(unsteady)} change with the seed.")
     if table["n_clusters"].nunique() > 1:
         found.append(
             "The numbers of clusters differ, so Silhouette and Neighbours are no fair test."
         )
-    return found + warnings
+    return found

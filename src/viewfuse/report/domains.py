@@ -11,17 +11,17 @@ from matplotlib.axes import Axes
 from viewfuse.base.results import clustered_samples
 from viewfuse.errors import InputError, examples
 from viewfuse.preprocessing.tissue.adjacency import lay_out
-from viewfuse.report.excerpt import Sample
-from viewfuse.report.fitted import at_level
+from viewfuse.report.excerpt import Excerpt
 from viewfuse.report.html import WIDTH, svg
 from viewfuse.report.markers import plot_markers
 from viewfuse.report.relation_plots import draw_relation
-from viewfuse.report.style import NAME_LENGTH, axes, cluster_heat_map, name_room, short
+from viewfuse.report.style import NAME_LENGTH, axes, cluster_heat_map, name_room
 from viewfuse.report.tissue import placed
 from viewfuse.study.domains import are_domains, border_shares, cell_types, contacts
+from viewfuse.study.fitted import at_level
 from viewfuse.study.labelling import as_model
 from viewfuse.study.relations import Relation, counts_by_cluster
-from viewfuse.study.sentences import share_text
+from viewfuse.study.wording import share_text, short
 
 # A cell type or a neighbour is named from this share on, if it is among the first few.
 _MIN_SHARE, _MAX_NAMED = 0.05, 4
@@ -89,9 +89,9 @@ def plot_contacts(
     return _draw_contacts(axes(ax), shares, model.cluster_names_)
 
 
-def domain_section(sample: Sample, metadata: pd.DataFrame | None) -> dict[str, Any] | None:
+def domain_section(excerpt: Excerpt, metadata: pd.DataFrame | None) -> dict[str, Any] | None:
     """What the template domains.html shows as `domains`, or None if there are none."""
-    model, data = sample.model, sample.whole
+    model, data = excerpt.model, excerpt.whole
     if not are_domains(model) or model.n_clusters_ < 2:
         return None
     names, labels = model.cluster_names_, model.labels_
@@ -104,7 +104,7 @@ def domain_section(sample: Sample, metadata: pd.DataFrame | None) -> dict[str, A
         figures.append(svg(draw, min(6.5, 1 + 0.2 * column.nunique()) + room, width))
     touching = None
     if data.positions is not None:
-        shares = border_shares(contacts(labels, sample.layout))
+        shares = border_shares(contacts(labels, excerpt.layout))
         touching = _largest(shares)
         if len(names) <= _MAX_CHARTED:
             draw = partial(_draw_contacts, shares=shares, names=names)

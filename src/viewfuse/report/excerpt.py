@@ -1,6 +1,5 @@
 """The few thousand rows that the report reads, however large the views are."""
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,28 +9,18 @@ import pandas as pd
 from scipy import sparse
 
 from viewfuse.blocks.stored import is_sparse
-from viewfuse.core.sampling import random_rows
 from viewfuse.core.scaled import ScaledMatrix
-from viewfuse.errors import DataWarning
+from viewfuse.errors import collected_warnings
 from viewfuse.preprocessing.scaler import fit_scaler
 from viewfuse.preprocessing.tissue.adjacency import Layout, lay_out
-from viewfuse.report.contents import pictures_of
-from viewfuse.report.fitted import has_levels
+from viewfuse.report.media import pictures_of
+from viewfuse.study.fitted import choose_rows, has_levels
 from viewfuse.views import View, Views
 
 MAX_ROWS, _MIN_ROWS = 5000, 500
 # Each sample on a map brings its picture, which has to be opened and takes room in the page.
 _MAX_PICTURED = 1500
 _MAX_DENSE_CELLS = 40_000_000
-# Each cluster keeps this many rows if there is room, so that a rare one is still seen.
-_ROWS_PER_CLUSTER = 25
-
-
-def choose_rows(labels: np.ndarray, limit: int = MAX_ROWS) -> np.ndarray:
-    """At most `limit` rows in rising order: some of every cluster, and the rest at random."""
-    assured = max(1, min(_ROWS_PER_CLUSTER, limit // (2 * (labels.max() + 1))))
-    rng = np.random.default_rng(0)
-    return np.sort(random_rows(len(labels), limit, rng, groups=labels, per_group=assured))
 
 
 def finest_labels(model: Any) -> np.ndarray:
@@ -40,7 +29,7 @@ def finest_labels(model: Any) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Sample:
+class Excerpt:
     """Some rows of the data that a model was fitted on. They are read when first needed.
 
     The rows are `chosen`, or drawn. A `source` holds them all, and spares reading them again.
@@ -49,7 +38,7 @@ class Sample:
     model: Any
     whole: Views
     chosen: np.ndarray | None = None
-    source: "Sample | None" = None
+    source: "Excerpt | None" = None
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -120,6 +109,5 @@ def _scale(view: View, recipe: str) -> tuple[ScaledMatrix, np.ndarray]:
         # Most columns of a very wide view are empty in a sample of its rows.
         columns = np.flatnonzero(np.bincount(values.indices))
         view = replace(view, values=values[:, columns], feature_names=None)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)  # the fit has given them, for all rows
+    with collected_warnings():  # the fit has given them, for all rows
         return fit_scaler(view, recipe)[1], columns

@@ -9,12 +9,10 @@ import pandas as pd
 from markupsafe import Markup
 
 from viewfuse.base.results import is_revised, too_few_to_tell
-from viewfuse.report import plots, record, tree, words
-from viewfuse.report.causes import technical_cautions
+from viewfuse.report import methods_text, plots, tree
 from viewfuse.report.cluster_tables import cluster_rows, doubtful_rows, lacking_rows, level_rows
 from viewfuse.report.domains import domain_section
-from viewfuse.report.excerpt import Sample
-from viewfuse.report.fitted import cluster_sizes, finding, views_by_cluster
+from viewfuse.report.excerpt import Excerpt
 from viewfuse.report.html import WIDTH, svg
 from viewfuse.report.markers import RULE, Marked, draw_markers
 from viewfuse.report.profiles import profile_section
@@ -27,8 +25,11 @@ from viewfuse.report.sample_heat_map import (
 )
 from viewfuse.report.style import name_room
 from viewfuse.report.survival import survival_section, verdict
+from viewfuse.study import answer
 from viewfuse.study.artefacts import Artefact, artefacts
+from viewfuse.study.causes import technical_cautions
 from viewfuse.study.domains import are_domains, patch_size
+from viewfuse.study.fitted import cluster_sizes, finding, views_by_cluster
 from viewfuse.study.relations import Relation, mark_features, relations, value_name
 from viewfuse.study.survival import Survival
 from viewfuse.study.words import has_features
@@ -38,68 +39,68 @@ from viewfuse.views import Views
 # Views and columns beyond these numbers are in the tables, but get no picture of their own.
 _MAX_MARKED_VIEWS, _MAX_COLUMNS = 4, 6
 # Up to this many clusters, charts fit side by side.
-FEW = 12
+_MAX_SIDE_BY_SIDE = 12
 # Inches that fit a window of 640 pixels.
-NARROW = 6.2
+NARROW_WIDTH = 6.2
 
 
 def findings(
-    sample: Sample,
+    excerpt: Excerpt,
     metadata: pd.DataFrame | None,
     run: Mapping[str, Any],
     survival: Survival | None,
     markers: pd.DataFrame | None,
     max_profiled: int | None = None,
 ) -> dict[str, Any]:
-    """What the templates answer.html, findings.html and methods.html show of `sample.model`."""
-    model, data = sample.model, sample.whole
+    """What the templates answer.html, findings.html and methods.html show of `excerpt.model`."""
+    model, data = excerpt.model, excerpt.whole
     has_clusters, known = len(cluster_sizes(model)) > 1, None
     columns = [] if metadata is None else mark_features(relations(model, metadata), data)
     related = compared = [r for r in columns if not r.is_follow_up]
     if data.labels is not None and not pd.isna(data.labels).all():
-        classes = pd.DataFrame({words.KNOWN_LABELS: pd.Series(data.labels, dtype=object)})
+        classes = pd.DataFrame({answer.KNOWN_LABELS: pd.Series(data.labels, dtype=object)})
         (known,) = relations(model, classes)
-        related = [known, *(r for r in compared if not _is_copy(r, known, sample.rows))]
-    marked, gaps = Marked.of(model, data, markers), sample.missing_shares()
+        related = [known, *(r for r in compared if not _is_copy(r, known, excerpt.rows))]
+    marked, gaps = Marked.of(model, data, markers), excerpt.missing_shares()
 
-    answer = words.answer(model)
+    answers = answer.first_answers(model)
     if has_clusters and related:
-        answer["What they match"] = words.what_they_match(related)
+        answers["What they match"] = answer.what_they_match(related)
     if has_clusters and not compared:
         untested = "Without metadata, a link to a batch was not tested."
-        answer["What they match"] = f"{answer.get('What they match', '')} {untested}".strip()
+        answers["What they match"] = f"{answers.get('What they match', '')} {untested}".strip()
     if survival is not None:
-        answer["Survival"] = verdict(survival)
+        answers["Survival"] = verdict(survival)
     causes = (
         [Artefact(**x) for x in run["artefacts"]] if "artefacts" in run else artefacts(model, data)
     )
-    cautions = technical_cautions(model, compared, causes) + words.cautions(model)
+    cautions = technical_cautions(model, compared, causes) + answer.cautions(model)
     return {
         "model": model,
         "method": type(model).__name__,
-        "headline": words.headline(model),
-        "answer": answer,
-        "cautions": cautions + words.unknown_cautions(run),
+        "headline": answer.headline(model),
+        "answer": answers,
+        "cautions": cautions + answer.unknown_cautions(run),
         "notes": data.notes,
         "clusters": cluster_rows(model, marked.best, known),
-        "has_fits_confidence": is_revised(model) and words.fitted_part(model) is not None,
+        "has_fits_confidence": is_revised(model) and answer.fitted_part(model) is not None,
         "profiles": profile_section(model, data, metadata, max_profiled),
         "in_tissue": are_domains(model),
         "patch_size": patch_size(model),
-        "domains": domain_section(sample, metadata),
+        "domains": domain_section(excerpt, metadata),
         "marker_features": _measured_markers(marked, data),
         "levels": level_rows(model),
         "doubtful": doubtful_rows(model, data),
         "figures": _figures(model, gaps[gaps.max(axis=1) > 0]),
-        "markers": _marker_section(sample, marked, related),
+        "markers": _marker_section(excerpt, marked, related),
         "lacking": lacking_rows(data),
         "related": related,
         "related_figures": _relation_figures(model, related),
         "survival": survival_section(survival, model.cluster_names_),
         "follow_up": [r.name for r in columns if r.is_follow_up],
-        "paragraph": record.methods_paragraph(model, data, run),
-        "call": record.python_call(model),
-        "choices": record.choices(model),
+        "paragraph": methods_text.methods_paragraph(model, data, run),
+        "call": methods_text.python_call(model),
+        "choices": methods_text.choices(model),
         "run": run,
     }
 
@@ -132,16 +133,17 @@ def _figures(model: Any, gaps: pd.DataFrame) -> dict[str, Any]:
     if n_clusters > 1:
         shown = ["size"]
         shown += [x for x in ("stability", "confidence") if finding(model, f"{x}_") is not None]
-        size = (2.1 + room, WIDTH / 3) if n_clusters <= FEW else (1.7 + room, NARROW)
+        are_few = n_clusters <= _MAX_SIDE_BY_SIDE
+        size = (2.1 + room, WIDTH / 3) if are_few else (1.7 + room, NARROW_WIDTH)
         figures["clusters"] = [
             svg(lambda ax, x=x: plots.plot_clusters(model, x, ax=ax), *size) for x in shown
         ]
     if (splits := finding(model, "tree_")) is not None:
         height = 1.1 + 0.24 * min(len(splits), tree.MAX_SPLITS)
-        figures["tree"] = svg(lambda ax: tree.plot_tree(model, ax=ax), height, NARROW)
+        figures["tree"] = svg(lambda ax: tree.plot_tree(model, ax=ax), height, NARROW_WIDTH)
         figures["splits_left_out"] = max(len(splits) - tree.MAX_SPLITS, 0)
     if finding(model, "candidates_") is not None and not too_few_to_tell(model):
-        figures["candidates"] = svg(lambda ax: plots.plot_candidates(model, ax=ax), 2, NARROW)
+        figures["candidates"] = svg(lambda ax: plots.plot_candidates(model, ax=ax), 2, NARROW_WIDTH)
     if n_views > 1:
         height = 0.8 + 0.28 * n_views
         figures["views"] = svg(lambda ax: plots.plot_views(model, ax=ax), height - 0.2, 6)
@@ -161,15 +163,17 @@ def _width(n_clusters: int) -> float:
     return min(WIDTH, max(6, 2 + 0.45 * n_clusters))
 
 
-def _marker_section(sample: Sample, marked: Marked, related: Sequence[Relation]) -> dict[str, Any]:
+def _marker_section(
+    excerpt: Excerpt, marked: Marked, related: Sequence[Relation]
+) -> dict[str, Any]:
     if marked.best.empty:
         return {}
-    width = WIDTH / 2 if sample.model.n_clusters_ <= FEW else WIDTH
-    tables = {v: marked.effects(v) for v in marked.views(sample.model)[:_MAX_MARKED_VIEWS]}
+    width = WIDTH / 2 if excerpt.model.n_clusters_ <= _MAX_SIDE_BY_SIDE else WIDTH
+    tables = {v: marked.effects(v) for v in marked.views(excerpt.model)[:_MAX_MARKED_VIEWS]}
     features, tracks = shown_features(marked), best_tracks(related)
-    names = sample.model.cluster_names_
+    names = excerpt.model.cluster_names_
     height = 0.8 + name_room(names)
-    draw = partial(draw_heat_map, sample=sample, features=features, tracks=tracks)
+    draw = partial(draw_heat_map, excerpt=excerpt, features=features, tracks=tracks)
     return {
         "rule": RULE,
         "note": marked.table.attrs["note"],

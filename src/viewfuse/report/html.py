@@ -18,7 +18,8 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from viewfuse import __version__
-from viewfuse.report.style import FAINT, INK, short
+from viewfuse.report.style import FAINT, INK
+from viewfuse.study.wording import short
 
 WIDTH = 9.6
 _STYLE = {
@@ -126,7 +127,7 @@ def _environment() -> Environment:
     ]
     environment.globals.update(version=__version__, scripts=scripts, script_digests=digests)
     environment.filters.update(
-        short=short, thousands="{:,}".format, decimals=_decimals, prose=_prose
+        short=short, thousands="{:,}".format, decimals=_decimals, p_value=_p_value, prose=_prose
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
@@ -134,6 +135,10 @@ def _environment() -> Environment:
 
 def _prose(message: str) -> Markup:
     return Markup(_CODE.sub(r"<code>\1</code>", str(escape(message))))
+
+
+def _p_value(value: float) -> str:
+    return "< 0.001" if value < 0.001 else _decimals(value, 3)
 
 
 def _decimals(value: float | None, digits: int = 2) -> str:

@@ -16,16 +16,17 @@ from viewfuse.blocks import map_blocks
 from viewfuse.preprocessing.blanks import NO_CLUSTER, without_blanks
 from viewfuse.report import maps
 from viewfuse.report.cluster_tables import shown_ids
-from viewfuse.report.contents import hover_contents
-from viewfuse.report.excerpt import Sample, choose_rows, finest_labels
-from viewfuse.report.fitted import finding, has_levels
+from viewfuse.report.excerpt import Excerpt, finest_labels
 from viewfuse.report.html import WIDTH, svg
+from viewfuse.report.media import hover_contents
 from viewfuse.report.sample_heat_map import z_scores
-from viewfuse.report.sections import Piece, n_columns, pieces
-from viewfuse.report.style import GLYPHS, N_COLORS, category_codes, cluster_colors, short
+from viewfuse.report.style import GLYPHS, N_COLORS, category_codes, cluster_colors
 from viewfuse.report.tissue import draw_tissue
+from viewfuse.report.tissue_pieces import Piece, n_columns, pieces
 from viewfuse.study.domains import are_domains, category_features
+from viewfuse.study.fitted import choose_rows, finding, has_levels
 from viewfuse.study.relations import Relation, value_name
+from viewfuse.study.wording import short
 from viewfuse.tables.text import is_category
 from viewfuse.views import Views
 
@@ -39,18 +40,18 @@ _NO_SCORE = -128
 
 
 def map_section(
-    sample: Sample, levels: Mapping[str, Any], related: Sequence[Relation], markers: pd.DataFrame
+    excerpt: Excerpt, levels: Mapping[str, Any], related: Sequence[Relation], markers: pd.DataFrame
 ) -> dict[str, Any]:
     """The script's data, and the same maps as files. `levels` has a model for each level.
 
     A tissue shows more samples than the maps of similarity, and can be coloured by the `markers`.
     """
-    model, data, rows = sample.model, sample.whole, sample.rows
+    model, data, rows = excerpt.model, excerpt.whole, excerpt.rows
     heaviest = np.argsort(-model.view_weights_, kind="stable")
     names = [model.view_names_[v] for v in heaviest if len(heaviest) > 1]
-    mapped = ((f"{short(name)} alone", name) for name in names if maps.has_map(sample, name))
+    mapped = ((f"{short(name)} alone", name) for name in names if maps.has_map(excerpt, name))
     titles, views = zip((maps.FUSED, None), *islice(mapped, _MAX_VIEWS), strict=True)
-    places = list(zip(titles, map_blocks(partial(maps.sample_map, sample), views), strict=True))
+    places = list(zip(titles, map_blocks(partial(maps.sample_map, excerpt), views), strict=True))
     has_tissue = data.positions is not None
     columns = [
         (r.name, r.values, r.is_number)
@@ -62,7 +63,7 @@ def map_section(
             columns.append(("conflict", pd.Series(model.conflict_).round(2), True))
         if model.outliers_.any():
             columns.append(("outlier", pd.Series(model.outliers_), False))
-    scores, contents = [], hover_contents(sample.part)
+    scores, contents = [], hover_contents(excerpt.part)
     if has_tissue:
         features = list(category_features(data).items())[:_MAX_COLORINGS]
         columns += [(name, x, False) for name, x in features if all(name != y[0] for y in columns)]
@@ -70,7 +71,7 @@ def map_section(
         n_bytes = 7.5 * len(levels) + sum(10 if x[2] else 4 for x in columns) + 1.4 * len(markers)
         room = _MAX_BYTES - len(json.dumps(contents))
         rows = np.union1d(rows, _tissue_rows(data, finest_labels(model), n_bytes, room))
-        scores = _marker_colorings(sample, markers, rows) if len(markers) else []
+        scores = _marker_colorings(excerpt, markers, rows) if len(markers) else []
     found = [
         _level(name, x, x.labels_, rows) | {"is_main": x is model, "colorings": _own(x, rows)}
         for name, x in levels.items()
@@ -81,14 +82,14 @@ def map_section(
     for_script["panels"] = [
         {
             "title": title,
-            "members": np.searchsorted(rows, sample.rows).tolist(),
+            "members": np.searchsorted(rows, excerpt.rows).tolist(),
             # Thousandths of the side, with -1 for a sample that lacks the view.
             "xy": np.nan_to_num(1000 * xy, nan=-1).round().astype(int).T.tolist(),
-            "centers": [maps.centers(xy, x.labels_[sample.rows]) for x in levels.values()],
+            "centers": [maps.centers(xy, x.labels_[excerpt.rows]) for x in levels.values()],
         }
         for title, xy in places
     ]
-    draw = partial(maps.draw_map, labels=sample.labels, names=model.cluster_names_)
+    draw = partial(maps.draw_map, labels=excerpt.labels, names=model.cluster_names_)
     files = [svg(partial(draw, xy=xy, title=x), 6, 6, in_page=False) for x, xy in places]
     files += _tissue_files(drawn, model.labels_[rows], model)
     return {"maps": for_script, "map_files": files}
@@ -180,9 +181,9 @@ def _section(piece: Piece, levels: list[np.ndarray], numbered: bool) -> dict[str
 
 
 def _marker_colorings(
-    sample: Sample, markers: pd.DataFrame, rows: np.ndarray
+    excerpt: Excerpt, markers: pd.DataFrame, rows: np.ndarray
 ) -> list[dict[str, Any]]:
-    tenths = np.clip(np.round(10 * z_scores(sample, markers, rows)), -127, 127)
+    tenths = np.clip(np.round(10 * z_scores(excerpt, markers, rows)), -127, 127)
     tenths = np.nan_to_num(tenths, nan=_NO_SCORE).astype(np.int8)
     views = [f"{short(x, 16)}, " * (markers["view"].nunique() > 1) for x in markers["view"]]
     found = [

@@ -11,14 +11,12 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from viewfuse.base.results import clustered, clustered_samples
-from viewfuse.base.settings import check_number
 from viewfuse.core.graphs import smooth
 from viewfuse.core.linalg import inverse
 from viewfuse.core.reduction import principal_components
 from viewfuse.errors import InputError
-from viewfuse.report.excerpt import Sample, choose_rows, finest_labels
-from viewfuse.report.fitted import required
-from viewfuse.report.layout import lay_out
+from viewfuse.report.excerpt import MAX_ROWS, Excerpt, finest_labels
+from viewfuse.report.map_layout import lay_out
 from viewfuse.report.style import (
     INK,
     LITERAL,
@@ -28,9 +26,10 @@ from viewfuse.report.style import (
     axes,
     cluster_colors,
     cluster_shapes,
-    short,
 )
+from viewfuse.study.fitted import at_level, choose_rows
 from viewfuse.study.labelling import as_model, is_given
+from viewfuse.study.wording import short
 
 FUSED = "All views, fused"
 _COMPONENTS = 30
@@ -64,28 +63,25 @@ def plot_map(
     model, data = as_model(model, data)
     if is_given(model) and data is None:
         raise InputError("Labels have no map without their data: plot_map(labels, data).")
+    model = at_level(model, level)
     model, data = (clustered(model), None) if data is None else clustered_samples(model, data)
-    labels, names = model.labels_, model.cluster_names_
-    if level is not None:
-        levels = required(model, "levels_")
-        check_number("level", level, low=0, high=levels.shape[1] - 1, integer=True)
-        labels, names = levels[:, level], []
     if data is None:
         if view is not None:
             raise InputError("The map of a view needs the data: plot_map(model, data, view=...).")
-        rows = choose_rows(finest_labels(model))
+        rows = choose_rows(finest_labels(model), MAX_ROWS)
     else:
-        sample = Sample(model, data)
-        rows = sample.rows
+        excerpt = Excerpt(model, data)
+        rows = excerpt.rows
     if view is not None and view not in model.view_names_:
         raise InputError(f"There is no view {view!r}. Choose from: {', '.join(model.view_names_)}.")
-    if view is not None and not has_map(sample, view):
+    if view is not None and not has_map(excerpt, view):
         raise InputError(
             f"View {view!r} has no map: it took no part in the fit, too few samples have it, or "
             "it is a graph too large to draw. Choose another view."
         )
-    xy = fused_map(model, rows) if data is None else sample_map(sample, view)
-    return draw_map(axes(ax), xy, labels[rows], FUSED if view is None else short(view), names)
+    xy = fused_map(model, rows) if data is None else sample_map(excerpt, view)
+    title = FUSED if view is None else short(view)
+    return draw_map(axes(ax), xy, model.labels_[rows], title, model.cluster_names_)
 
 
 def draw_map(
@@ -125,50 +121,49 @@ def fused_map(model: Any, rows: np.ndarray) -> np.ndarray:
     return lay_out(np.asarray(model.embedding_[rows], dtype=float))
 
 
-def has_map(sample: Sample, name: str) -> bool:
+def has_map(excerpt: Excerpt, name: str) -> bool:
     """True of a table that took part in the fit, and of a graph that keeps enough of its links."""
-    view, n_nodes = sample.views[name], len(sample.whole)
+    view, n_nodes = excerpt.views[name], len(excerpt.whole)
     is_graph = view.kind == "graph" and view.n_features == n_nodes and view.observed.sum() > 2
-    is_thin = sparse.issparse(view.values) and len(sample.rows) < _MIN_SHARE_OF_NODES * n_nodes
-    return name in sample.scaled or (is_graph and not is_thin)
+    is_thin = sparse.issparse(view.values) and len(excerpt.rows) < _MIN_SHARE_OF_NODES * n_nodes
+    return name in excerpt.scaled or (is_graph and not is_thin)
 
 
-def sample_map(sample: Sample, name: str | None) -> np.ndarray:
+def sample_map(excerpt: Excerpt, name: str | None) -> np.ndarray:
     """The sampled rows by all views, or by one that `has_map`, with NaN for rows that lack it."""
     if name is None:
-        return (
-            _joined_map(sample) if is_given(sample.model) else fused_map(sample.model, sample.rows)
-        )
-    xy = np.full((len(sample.rows), 2), np.nan)
-    xy[sample.views[name].observed] = lay_out(_leading_scores(sample, name))
+        model = excerpt.model
+        return _joined_map(excerpt) if is_given(model) else fused_map(model, excerpt.rows)
+    xy = np.full((len(excerpt.rows), 2), np.nan)
+    xy[excerpt.views[name].observed] = lay_out(_leading_scores(excerpt, name))
     return xy
 
 
-def _joined_map(sample: Sample) -> np.ndarray:
+def _joined_map(excerpt: Excerpt) -> np.ndarray:
     """All views with the same variance. A sample lies at the centre of a view that it lacks."""
     parts = []
-    for name in (name for name in sample.views if has_map(sample, name)):
-        scores = _leading_scores(sample, name)
+    for name in (name for name in excerpt.views if has_map(excerpt, name)):
+        scores = _leading_scores(excerpt, name)
         scores = scores - scores.mean(axis=0)
-        parts.append(np.zeros((len(sample.rows), scores.shape[1])))
-        parts[-1][sample.views[name].observed] = scores / (np.sqrt(scores.var(axis=0).sum()) or 1)
+        parts.append(np.zeros((len(excerpt.rows), scores.shape[1])))
+        parts[-1][excerpt.views[name].observed] = scores / (np.sqrt(scores.var(axis=0).sum()) or 1)
     if not parts:
         raise InputError("No view has a map: too few samples have it, or it is too large a graph.")
     return lay_out(np.hstack(parts))
 
 
-def _leading_scores(sample: Sample, name: str) -> np.ndarray:
+def _leading_scores(excerpt: Excerpt, name: str) -> np.ndarray:
     """The coordinates of those of the sampled rows that have the view."""
-    view, rng = sample.views[name], np.random.default_rng(0)
-    if name in sample.scaled:
-        matrix = sample.scaled[name][0]
+    view, rng = excerpt.views[name], np.random.default_rng(0)
+    if name in excerpt.scaled:
+        matrix = excerpt.scaled[name][0]
         scores = matrix.dot(principal_components(matrix, _COMPONENTS, rng=rng).axes)
         unit_rows = matrix.is_sparse
     else:
-        links = sparse.csr_array(view.values[:, sample.rows])
+        links = sparse.csr_array(view.values[:, excerpt.rows])
         links.data = np.nan_to_num(links.data).clip(0)
         # Noise that has spread along the links is alike in nodes that are close in the graph.
-        scores = smooth(rng.normal(size=(len(sample.rows), 2 * _COMPONENTS)), links + links.T, 6)
+        scores = smooth(rng.normal(size=(len(excerpt.rows), 2 * _COMPONENTS)), links + links.T, 6)
         scores, unit_rows = scores - scores.mean(axis=0), True
     scores = scores[view.observed]
     if unit_rows:

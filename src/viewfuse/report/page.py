@@ -23,13 +23,14 @@ from viewfuse.base.results import (
 )
 from viewfuse.errors import InputError, collected_warnings
 from viewfuse.preprocessing.blanks import NO_CLUSTER
-from viewfuse.report import adjustment, plots, words
+from viewfuse.report import adjustment, plots
 from viewfuse.report.cluster_tables import cluster_rows, doubtful_rows
-from viewfuse.report.excerpt import Sample
-from viewfuse.report.findings import NARROW, findings
-from viewfuse.report.fitted import blank_cautions, finding, has_levels
+from viewfuse.report.excerpt import Excerpt
+from viewfuse.report.findings import NARROW_WIDTH, findings
 from viewfuse.report.html import WIDTH, render, svg, without_files
 from viewfuse.report.map_data import map_section
+from viewfuse.study import answer
+from viewfuse.study.fitted import blank_cautions, finding, has_levels
 from viewfuse.study.markers import MAX_ROWS, marker_table
 from viewfuse.study.scores import label_scores
 from viewfuse.study.survival import Survival
@@ -103,21 +104,21 @@ def report_page(
     described = {name: model if name == own else clustered(x) for name, x in levels.items()}
     run = run or label_scores(data.labels, model.labels_)
     # The maps also show the samples to check. These would bias all other figures.
-    even = Sample(model, data).rows
+    even = Excerpt(model, data).rows
     doubtful = [kind["rows"] for x in described.values() for kind in doubtful_rows(x, data)]
-    drawn = Sample(model, data, np.unique(np.concatenate([even, *doubtful])))
+    drawn = Excerpt(model, data, np.unique(np.concatenate([even, *doubtful])))
 
-    main = findings(Sample(model, data, even, drawn), metadata, run, survival, markers)
+    main = findings(Excerpt(model, data, even, drawn), metadata, run, survival, markers)
     heard = _other_warnings(run, data, blanks + main["cautions"])
     parts, features = {}, [main["marker_features"]]
     for name, level in described.items():
         found, more = main, heard
         if name != own:
             followed = _survival_of(levels[name], survival)
-            found = _other_findings(Sample(level, data, even, drawn), metadata, run, followed)
+            found = _other_findings(Excerpt(level, data, even, drawn), metadata, run, followed)
             more = [f"From the run that gave {own}: {text}" for text in heard]
             features.append(found["marker_features"])
-            found["cautions"][:0] = [words.NO_EVIDENCE] * found_nothing(model)
+            found["cautions"][:0] = [answer.NO_EVIDENCE] * found_nothing(model)
         context = found | {
             "cautions": blanks + found["cautions"] + more,
             "level": name if len(levels) > 1 else None,
@@ -136,7 +137,7 @@ def report_page(
         own_level=own,
         adjustment=_adjustment_figures(drawn, metadata),
         convergence=convergence,
-        stopped_early=words.stopped_early(model),
+        stopped_early=answer.stopped_early(model),
     )
 
 
@@ -146,9 +147,9 @@ def summary_html(model: Any) -> str:
     return render(
         "notebook.html",
         method=type(model).__name__,
-        headline=words.headline(model),
-        answer=words.answer(model),
-        cautions=blanks + words.cautions(model),
+        headline=answer.headline(model),
+        answer=answer.first_answers(model),
+        cautions=blanks + answer.cautions(model),
         clusters=cluster_rows(model),
     )
 
@@ -161,23 +162,23 @@ def _levels(model: Any) -> dict[str, Any]:
 
 
 def _other_findings(
-    sample: Sample,
+    excerpt: Excerpt,
     metadata: pd.DataFrame | None,
     run: Mapping[str, Any],
     survival: Survival | None,
 ) -> dict[str, Any]:
     """The `findings` of a level that is not the result, which give no warnings and no files."""
-    model, data, markers = sample.model, sample.whole, None
+    model, data, markers = excerpt.model, excerpt.whole, None
     run = {key: run[key] for key in ("within", "command", "revised") if key in run}
     with collected_warnings(), without_files():
         if len(data) > _MAX_READ_AGAIN:
             part = copy(model)
             part.labels_ = np.full_like(model.labels_, NO_CLUSTER)
-            part.labels_[sample.rows] = sample.labels
-            markers = marker_table(clustered(part), sample.part, MAX_ROWS)
-            markers.attrs["note"] += f" They come from {len(sample.rows):,} of the samples."
+            part.labels_[excerpt.rows] = excerpt.labels
+            markers = marker_table(clustered(part), excerpt.part, MAX_ROWS)
+            markers.attrs["note"] += f" They come from {len(excerpt.rows):,} of the samples."
         run |= label_scores(data.labels, model.labels_)
-        return findings(sample, metadata, run, survival, markers, _MAX_READ_AGAIN)
+        return findings(excerpt, metadata, run, survival, markers, _MAX_READ_AGAIN)
 
 
 def _survival_of(model: Any, survival: Survival | None) -> Survival | None:
@@ -198,16 +199,16 @@ def _other_warnings(run: Mapping[str, Any], data: Views, said: list[str]) -> lis
     return found
 
 
-def _adjustment_figures(sample: Sample, metadata: pd.DataFrame | None) -> list[Markup]:
-    names = sample.model.preprocessor_.removed_names
+def _adjustment_figures(excerpt: Excerpt, metadata: pd.DataFrame | None) -> list[Markup]:
+    names = excerpt.model.preprocessor_.removed_names
     if not names or metadata is None or not all(name in metadata for name in names):
         return []
-    frame = in_sample_order(metadata, sample.model.sample_ids_)[names]
+    frame = in_sample_order(metadata, excerpt.model.sample_ids_)[names]
     if frame.isna().any(axis=None):
         return []
-    found = adjustment.measure_adjustment(sample, frame)
+    found = adjustment.measure_adjustment(excerpt, frame)
     draw = partial(adjustment.draw_adjustment, found=found)
     return [
         *(svg(partial(draw, show=stage), 3.5, WIDTH / 2) for stage in adjustment.STAGES),
-        svg(partial(draw, show="variance"), 0.9 + 0.4 * len(found.shares), NARROW),
+        svg(partial(draw, show="variance"), 0.9 + 0.4 * len(found.shares), NARROW_WIDTH),
     ]

@@ -9,16 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from viewfuse.base.results import clustered, clustered_samples
 from viewfuse.errors import InputError
-from viewfuse.report.excerpt import Sample
-from viewfuse.report.fitted import (
-    DISSOLVED,
-    STABLE,
-    candidates,
-    cluster_sizes,
-    refuse_labels,
-    required,
-    views_by_cluster,
-)
+from viewfuse.report.excerpt import Excerpt
 from viewfuse.report.style import (
     COLORS,
     FAINT,
@@ -29,6 +20,15 @@ from viewfuse.report.style import (
     cluster_heat_map,
     cluster_ranges,
     name_rows,
+)
+from viewfuse.study.fitted import (
+    DISSOLVED,
+    STABLE,
+    candidates,
+    cluster_sizes,
+    refuse_labels,
+    required,
+    views_by_cluster,
 )
 from viewfuse.study.labelling import as_model
 
@@ -117,8 +117,8 @@ def plot_missing(model: Any, data: Any, *, ax: Axes | None = None) -> Axes:
 
     `data` is what the model was fitted on. Labels may stand for `model`, as in `viewfuse.markers`.
     """
-    sample = Sample(*clustered_samples(*as_model(model, data)))
-    return draw_missing(axes(ax), sample.missing_shares(), sample.model.cluster_names_)
+    excerpt = Excerpt(*clustered_samples(*as_model(model, data)))
+    return draw_missing(axes(ax), excerpt.missing_shares(), excerpt.model.cluster_names_)
 
 
 def draw_missing(ax: Axes, shares: Any, names: Sequence[str]) -> Axes:

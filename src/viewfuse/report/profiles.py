@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from viewfuse.base.results import has_names
-from viewfuse.report.contents import (
+from viewfuse.report.html import WIDTH, svg
+from viewfuse.report.media import (
     draw_pictures,
     first_distinct,
     pictures_of,
@@ -16,11 +16,11 @@ from viewfuse.report.contents import (
     thumbnails,
     typical_texts,
 )
-from viewfuse.report.fitted import cluster_sizes
-from viewfuse.report.html import WIDTH, svg
-from viewfuse.report.style import GLYPHS, cluster_colors, cluster_shapes
+from viewfuse.report.style import GLYPHS, cluster_color, cluster_shapes
+from viewfuse.study.fitted import cluster_sizes
 from viewfuse.study.profiles import describe_clusters
-from viewfuse.study.sentences import amount_text, share_text, stands_out
+from viewfuse.study.sentences import stands_out
+from viewfuse.study.wording import amount_text, share_text
 from viewfuse.views import Views
 
 # The page has the columns that differ most, and profiles.csv has the rest.
@@ -44,13 +44,12 @@ def profile_section(
     count = min(_N_PICTURES, _MAX_PICTURES // len(ranked))
     sheet = [first_distinct(paths[rows], count) for rows in ranked]
     draw = partial(draw_pictures, sheet=sheet, names=model.cluster_names_)
-    colors, shapes = cluster_colors(len(sizes)), cluster_shapes(np.arange(len(sizes)))
     clusters = [
         {
             "number": at,
-            "name": model.cluster_names_[at] if has_names(model) else "",
-            "color": colors[at],
-            "shape": GLYPHS[shapes[at]],
+            "name": model.cluster_names_[at],
+            "color": cluster_color(at),
+            "shape": GLYPHS[cluster_shapes(at)],
             "size": int(size),
             "share": share_text(size / sizes.sum()),
             "sentence": found.sentences[at],

@@ -10,21 +10,22 @@ from matplotlib.lines import Line2D
 from viewfuse.base.results import IN_CONFLICT, clustered
 from viewfuse.errors import InputError, collected_warnings
 from viewfuse.preprocessing.blanks import NO_CLUSTER
-from viewfuse.report.excerpt import choose_rows, finest_labels
+from viewfuse.report.excerpt import MAX_ROWS, finest_labels
 from viewfuse.report.html import svg
-from viewfuse.report.layout import place_among
+from viewfuse.report.map_layout import place_among
 from viewfuse.report.maps import draw_map, fused_map
 from viewfuse.report.style import (
     ABSENT,
     INK,
-    LITERAL,
     SHAPES,
+    add_legend,
     cluster_colors,
     cluster_shapes,
-    short,
 )
 from viewfuse.study.domains import are_domains
+from viewfuse.study.fitted import choose_rows
 from viewfuse.study.validation import Cohort
+from viewfuse.study.wording import short
 
 _MAX_NEW = 2000
 # Fewer samples are read if they would hold more values than this.
@@ -59,7 +60,7 @@ def reference_section(cohort: Cohort, labels: pd.DataFrame) -> dict[str, Any]:
     if not has_place.any():
         return {"fault": "no new sample has a link to a fitted one."}
     model = clustered(model)
-    rows = choose_rows(finest_labels(model))
+    rows = choose_rows(finest_labels(model), MAX_ROWS)
     old = fused_map(model, rows)
     new = place_among(points[has_place], np.asarray(model.embedding_[rows]), old)
     shown = labels.iloc[drawn[has_place]]
@@ -92,17 +93,8 @@ def _draw(
             x, y = new[(shown[flag] > IN_CONFLICT).to_numpy()].T
             ax.scatter(x, y, area * size, "none", marker=marker, edgecolors=INK, linewidths=0.7)
             keys.append(_key(f"{name} ({count:,})", marker, "none", INK))
-    legend = ax.legend(
-        handles=keys,
-        labelspacing=0.25,
-        fontsize=9 if len(keys) <= _FEW_KEYS else 7,
-        loc="center left",
-        bbox_to_anchor=(1, 0.5),
-        frameon=False,
-    )
-    legend.set_in_layout(False)
-    for text in legend.get_texts():
-        text.set(**LITERAL)
+    texts, font = [str(key.get_label()) for key in keys], 9 if len(keys) <= _FEW_KEYS else 7
+    add_legend(ax, keys, texts, labelspacing=0.25, fontsize=font).set_in_layout(False)
 
 
 def _key(name: str, marker: str, color: str, outline: str = "none") -> Line2D:

@@ -9,10 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from viewfuse.base.results import clustered
 from viewfuse.errors import InputError
-from viewfuse.report.fitted import cluster_sizes
-from viewfuse.report.style import LITERAL, axes, cluster_heat_map, cluster_ranges, short
+from viewfuse.report.style import LITERAL, axes, cluster_heat_map, cluster_ranges
+from viewfuse.study.fitted import cluster_sizes
 from viewfuse.study.labelling import as_model
 from viewfuse.study.relations import MAX_SHOWN_VALUES, Relation, counts_by_cluster, relations
+from viewfuse.study.wording import short
 from viewfuse.views.facts import indexed_by_ids
 
 SHARE = "Share of the cluster"

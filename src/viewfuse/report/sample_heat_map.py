@@ -17,24 +17,25 @@ from viewfuse.errors import collected_warnings
 from viewfuse.preprocessing.contrasts import choose_measure
 from viewfuse.preprocessing.covariates.encoding import value_name
 from viewfuse.preprocessing.moments import column_moments
-from viewfuse.report.excerpt import Sample, choose_rows
-from viewfuse.report.fitted import has_levels
+from viewfuse.report.excerpt import Excerpt
 from viewfuse.report.markers import COLOR_LIMIT, Marked
 from viewfuse.report.style import (
     ABSENT,
     INK,
     LITERAL,
     NAME_LENGTH,
+    add_legend,
     are_numbers,
     axes,
     cluster_colors,
     name_room,
     name_rows,
-    short,
 )
+from viewfuse.study.fitted import choose_rows, has_levels
 from viewfuse.study.labelling import as_model
 from viewfuse.study.markers import compared_views, marker_covariates
 from viewfuse.study.relations import Relation, relations
+from viewfuse.study.wording import short
 from viewfuse.study.words import with_words
 from viewfuse.views.facts import indexed_by_ids
 
@@ -94,7 +95,7 @@ def plot_heat_map(
     is_new, ax = ax is None, axes(ax)
     if is_new:
         ax.figure.set(size_inches=(9.6, heat_map_height(features, tracks, part.cluster_names_)))
-    return draw_heat_map(ax, Sample(part, views), features, tracks)
+    return draw_heat_map(ax, Excerpt(part, views), features, tracks)
 
 
 def shown_features(marked: Marked, view: str | None = None) -> pd.DataFrame:
@@ -119,12 +120,12 @@ def heat_map_height(
 
 
 def draw_heat_map(
-    ax: Axes, sample: Sample, features: pd.DataFrame, tracks: Sequence[Relation]
+    ax: Axes, excerpt: Excerpt, features: pd.DataFrame, tracks: Sequence[Relation]
 ) -> Axes:
     """Draw `features`, which are rows of `Marked.best`."""
-    scores = z_scores(sample, features)
-    order = _in_order(sample)
-    rows, labels = sample.rows[order], sample.labels[order]
+    scores = z_scores(excerpt, features)
+    order = _in_order(excerpt)
+    rows, labels = excerpt.rows[order], excerpt.labels[order]
     colors = colormaps["RdBu_r"].with_extremes(bad=_MISSING)
     bands, key = [to_rgba_array(cluster_colors(labels.max() + 1))[labels]], []
     for at, track in enumerate(tracks):
@@ -144,30 +145,32 @@ def draw_heat_map(
         names = [f"{short(name, 24)} ({short(view, 16)})" for name, view in pairs]
     name_rows(ax, ["cluster", *(track.name for track in tracks), "", *names], limit=48)
     ax.hlines(np.arange(len(bands)) + 0.5, -0.5, len(rows) - 0.5, "white", linewidth=1)
-    _mark_clusters(ax, labels, len(sample.whole), sample.model.cluster_names_)
+    _mark_clusters(ax, labels, len(excerpt.whole), excerpt.model.cluster_names_)
     _draw_key(ax, key)
     return ax
 
 
-def _in_order(sample: Sample) -> np.ndarray:
-    """The places in the sample of those to show: by cluster, and then by the finer levels."""
-    chosen, model = choose_rows(sample.labels, _MAX_SAMPLES), sample.model
-    levels = model.levels_[sample.rows[chosen]].T[::-1] if has_levels(model) else []
-    return chosen[np.lexsort([*levels, sample.labels[chosen]])]
+def _in_order(excerpt: Excerpt) -> np.ndarray:
+    """The places in the excerpt of those to show: by cluster, and then by the finer levels."""
+    chosen, model = choose_rows(excerpt.labels, _MAX_SAMPLES), excerpt.model
+    levels = model.levels_[excerpt.rows[chosen]].T[::-1] if has_levels(model) else []
+    return chosen[np.lexsort([*levels, excerpt.labels[chosen]])]
 
 
-def z_scores(sample: Sample, features: pd.DataFrame, rows: np.ndarray | None = None) -> np.ndarray:
+def z_scores(
+    excerpt: Excerpt, features: pd.DataFrame, rows: np.ndarray | None = None
+) -> np.ndarray:
     """Features by rows, screened, scaled and adjusted as for the markers.
 
-    `rows` other than the sample's own are read as many at a time.
+    `rows` other than the excerpt's own are read as many at a time.
     """
-    model, size = sample.model, len(sample.rows)
-    rows = sample.rows if rows is None or np.array_equal(rows, sample.rows) else rows
+    model, size = excerpt.model, len(excerpt.rows)
+    rows = excerpt.rows if rows is None or np.array_equal(rows, excerpt.rows) else rows
     table, places = np.empty((len(rows), len(features))), features.groupby("view").indices
-    own = [view for view in compared_views(model, sample.part) if view.name in places]
+    own = [view for view in compared_views(model, excerpt.part) if view.name in places]
     measures = {view.name: choose_measure(view, model.preprocessor_) for view in own}
     for some in (slice(start, start + size) for start in range(0, len(rows), size)):
-        views = own if rows is sample.rows else compared_views(model, sample.whole[rows[some]])
+        views = own if rows is excerpt.rows else compared_views(model, excerpt.whole[rows[some]])
         for view in (view for view in views if view.name in places):
             values = measures[view.name].compared(view.values)
             values = values[:, features["column"].to_numpy()[places[view.name]]]
@@ -227,12 +230,12 @@ def _draw_key(ax: Axes, key: Key) -> None:
     handles = [
         Patch(facecolor=color, edgecolor=ABSENT, visible=color is not None) for color, _ in key
     ]
-    legend = ax.legend(
+    legend = add_legend(
+        ax,
         handles,
         [name for _, name in key],
         loc="upper left",
         bbox_to_anchor=(1.01, 1),
-        frameon=False,
         fontsize=8,
         handlelength=1,
         labelspacing=0.3,
@@ -240,4 +243,4 @@ def _draw_key(ax: Axes, key: Key) -> None:
         borderaxespad=0,
     )
     for text, (color, _) in zip(legend.get_texts(), key, strict=True):
-        text.set(parse_math=False, usetex=False, weight="bold" if color is None else "normal")
+        text.set(weight="bold" if color is None else "normal")

@@ -1,6 +1,5 @@
 """Colours, labels and the few kinds of chart that all plots share."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,7 +8,10 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
+from matplotlib.legend import Legend
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from viewfuse.study.wording import short
 
 # Petroff, "Accessible color sequences for data visualization", 2021, with the greys moved back.
 COLORS = (
@@ -25,8 +27,6 @@ INK, FAINT, ABSENT = "#1c2530", "#8a939e", "#d9dde2"
 # Matplotlib would read a name with two dollar signs as a formula.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
-_DIRECTIONS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 _MAX_NUMBERED, _MAX_NAMED = 25, 50
 # Characters of a cluster's name on an axis or a map.
 NAME_LENGTH = 24
@@ -50,23 +50,9 @@ def category_codes(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
     return np.append(np.argsort(order), -1)[codes], names[order]
 
 
-def cluster_shapes(clusters: np.ndarray) -> np.ndarray:
+def cluster_shapes(clusters: Any) -> Any:
     """Positions in `SHAPES` and `GLYPHS`."""
     return clusters // len(COLORS) % len(SHAPES)
-
-
-def short(name: object, limit: int = 32) -> str:
-    """A name on one line. A long one loses its middle, since names often differ at the end."""
-    text = _UNPRINTABLE.sub("\ufffd", str(name))
-    return text if len(text) <= limit else f"{text[: limit - 11]}…{text[-10:]}"
-
-
-def opening(text: str, limit: int) -> str:
-    """The start of a text, on one line."""
-    line = _UNPRINTABLE.sub(
-        "\ufffd", " ".join(_DIRECTIONS.sub("", text).split(maxsplit=limit)[:limit])
-    )
-    return line if len(line) <= limit else f"{line[: limit - 1].rstrip()}…"
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -77,6 +63,17 @@ def axes(ax: Axes | None) -> Axes:
         ax = pyplot.subplots(layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def add_legend(ax: Axes, marks: Sequence[Any], names: Sequence[str], **options: Any) -> Legend:
+    """A legend to the right of the axes, whose names stay as the user wrote them."""
+    usual: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
+    # The names are set afterwards, or Matplotlib 3.9 leaves out those that start with "_".
+    legend = ax.legend(marks, [""] * len(marks), **usual | options)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, **LITERAL)
+    legend.get_title().set(**LITERAL)
+    return legend
 
 
 def are_numbers(names: Sequence[str]) -> bool:

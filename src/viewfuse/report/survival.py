@@ -10,8 +10,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from viewfuse.errors import InputError
 from viewfuse.report.html import svg
-from viewfuse.report.style import COLORS, INK, LITERAL, N_COLORS, axes, cluster_color, short
+from viewfuse.report.style import COLORS, INK, LITERAL, N_COLORS, add_legend, axes, cluster_color
 from viewfuse.study.survival import Survival, log_rank_text
+from viewfuse.study.wording import short
 
 # More curves than colours cannot be told apart, so the largest clusters are drawn.
 _MAX_CURVES = len(COLORS)
@@ -70,11 +71,8 @@ def _draw_survival(ax: Axes, found: Survival, names: Sequence[str]) -> Axes:
     ax.set(xlim=(0, 1.02 * end), ylim=(0, 1.03), xticks=ticks, ylabel="Without the event")
     ax.set_xlabel(short(found.time), **LITERAL)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    # The names are set afterwards, since a legend leaves out those that start with an underscore.
-    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-    legend = ax.legend(lines, [""] * len(lines), title="Cluster", frameon=False, **place)
-    for text, line in zip(legend.get_texts(), lines, strict=True):
-        text.set(text=line.get_label(), **LITERAL)
+    texts = [str(line.get_label()) for line in lines]
+    add_legend(ax, lines, texts, title="Cluster", loc="upper left", bbox_to_anchor=(1, 1))
     if not np.isnan(found.p_value):
         ax.set_title(
             log_rank_text(found.p_value, found.n_permutations), loc="right", size=9, color=INK

@@ -11,22 +11,23 @@ from matplotlib.patches import Patch
 
 from viewfuse.base.results import clustered, clustered_samples, in_cluster
 from viewfuse.errors import InputError, examples
-from viewfuse.report.excerpt import Sample, choose_rows
-from viewfuse.report.fitted import at_level
+from viewfuse.report.excerpt import Excerpt
 from viewfuse.report.sample_heat_map import z_scores
-from viewfuse.report.sections import Piece, n_columns, pieces
 from viewfuse.report.style import (
     ABSENT,
     LITERAL,
     NAME_LENGTH,
+    add_legend,
     axes,
     category_codes,
     cluster_colors,
-    short,
 )
+from viewfuse.report.tissue_pieces import Piece, n_columns, pieces
 from viewfuse.study.domains import category_features
+from viewfuse.study.fitted import at_level, choose_rows
 from viewfuse.study.labelling import as_model, as_table
 from viewfuse.study.relations import relations, value_name
+from viewfuse.study.wording import short
 from viewfuse.study.words import has_features
 from viewfuse.views import Views
 from viewfuse.views.facts import indexed_by_ids
@@ -117,7 +118,7 @@ def _values(
             names = [] if view.feature_names is None else list(view.feature_names)
             if color in names and has_features(view):
                 feature = pd.DataFrame({"view": [view.name], "column": [names.index(color)]})
-                scores = z_scores(Sample(part, data), feature, rows)[0]
+                scores = z_scores(Excerpt(part, data), feature, rows)[0]
                 return f"{color} (z-score)", pd.Series(scores), True
     raise InputError(
         f"{color!r} is neither a feature nor a column of the data's metadata. Check its spelling, "
@@ -157,16 +158,10 @@ def draw_tissue(
         colors = cluster_colors(len(names))
         dots.set_facecolor(np.array([*colors, ABSENT])[values].tolist())
         if len(names) <= _MAX_KEYS:
-            legend = ax.legend(
-                [Patch(color=color) for color in colors],
-                [short(name, NAME_LENGTH) for name in names],
-                title=short(title),
-                loc="center left",
-                bbox_to_anchor=(1, 0.5),
-                **{"frameon": False, "fontsize": 8, "handlelength": 1, "labelspacing": 0.2},
+            marks, texts = [Patch(color=x) for x in colors], [short(x, NAME_LENGTH) for x in names]
+            add_legend(
+                ax, marks, texts, title=short(title), fontsize=8, handlelength=1, labelspacing=0.2
             )
-            for text in (*legend.get_texts(), legend.get_title()):
-                text.set(**LITERAL)
     right, bottom = np.add(corners.max(axis=0), (1, aspect))
     ax.set(aspect="equal", anchor="W", xlim=(0, right), ylim=(bottom, 0), xticks=[], yticks=[])
     ax.spines[:].set_visible(False)

@@ -8,18 +8,9 @@ from matplotlib.axes import Axes
 
 from viewfuse.base.results import clustered
 from viewfuse.base.settings import check_number
-from viewfuse.report.fitted import required, stability_text
-from viewfuse.report.style import (
-    ABSENT,
-    FAINT,
-    INK,
-    LITERAL,
-    NAME_LENGTH,
-    axes,
-    cluster_color,
-    short,
-)
-from viewfuse.report.words import counted
+from viewfuse.report.style import ABSENT, FAINT, INK, LITERAL, NAME_LENGTH, axes, cluster_color
+from viewfuse.study.fitted import required, stability_text
+from viewfuse.study.wording import counted, short
 
 MAX_SPLITS = 39
 _MAX_NAMED = 3

@@ -12,27 +12,19 @@ from viewfuse.preprocessing.blanks import NO_CLUSTER
 from viewfuse.report.html import WIDTH, render, svg
 from viewfuse.report.map_data import predicted_section
 from viewfuse.report.reference_map import reference_section
-from viewfuse.report.style import (
-    INK,
-    axes,
-    cluster_axis,
-    cluster_colors,
-    cluster_ranges,
-    name_room,
-    short,
-)
+from viewfuse.report.style import INK, axes, cluster_axis, cluster_colors, cluster_ranges, name_room
 from viewfuse.report.survival import survival_section, verdict
-from viewfuse.report.words import cluster_list, opening
 from viewfuse.study import validation
 from viewfuse.study.cohesion import N_CLOUDS
 from viewfuse.study.survival import Survival
+from viewfuse.study.wording import capitalized, cluster_list, counted, short
 
 # For each chart: the bars, the lines across them and their name, and the axis.
 _CHARTS = {
     "cohesion": ("shuffled_cohesion", "In one cloud", "Cohesion"),
     "share": ("fitted_share", "In the fit", "Share of the samples"),
 }
-_MAX_NAMED, _FEW = 30, 12
+_MAX_NAMED, _MAX_SIDE_BY_SIDE = 30, 12
 
 
 def plot_validation(table: pd.DataFrame, show: str = "cohesion", *, ax: Axes | None = None) -> Axes:
@@ -74,7 +66,7 @@ def validation_page(
         answer["Survival"] = verdict(survival)
     if run.get("aligned"):
         answer["Aligned"] = "The samples were scaled by their own means and spreads."
-    size = (2.6 + name_room(names), WIDTH / 2 if n_clusters <= _FEW else WIDTH)
+    size = (2.6 + name_room(names), WIDTH / 2 if n_clusters <= _MAX_SIDE_BY_SIDE else WIDTH)
     figures = [svg(lambda ax, x=x: plot_validation(table, x, ax=ax), *size) for x in _CHARTS]
     confidence = None
     if "confidence" in labels and n_clusters > 1:
@@ -104,7 +96,7 @@ def validation_page(
 def _headline(table: pd.DataFrame) -> str:
     count, n_new = table["replicated"].sum(), int(table["n_samples"].sum())
     n_unknown = (table["verdict"] == validation.UNKNOWN).sum()
-    samples = f"{n_new:,} new sample{'s' * (n_new != 1)}"
+    samples = counted(n_new, "new sample")
     if len(table) == 1:
         return "The model has one cluster, so none can replicate"
     if n_unknown == len(table):
@@ -145,7 +137,7 @@ def _names(table: pd.DataFrame) -> list[str]:
 
 
 def _named(table: pd.DataFrame, clusters: pd.Index) -> str:
-    return opening(cluster_list(clusters, _names(table), 12))
+    return capitalized(cluster_list(clusters, _names(table), 12))
 
 
 def _draw_confidence(ax: Axes, labels: pd.DataFrame, n_clusters: int, names: list[str]) -> None:

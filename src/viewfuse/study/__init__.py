@@ -1,1 +1,1 @@
-"""What follows the clusters in a study: markers, survival and validation. Numbers, no drawing."""
+"""What follows the clusters in a study, as numbers and sentences. Nothing is drawn."""

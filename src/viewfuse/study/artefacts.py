@@ -14,44 +14,44 @@ from scipy.spatial.distance import cdist
 
 from viewfuse.base.results import clustered_samples
 from viewfuse.core.linalg import inverse
-from viewfuse.core.sampling import random_rows
 from viewfuse.errors import collected_warnings
 from viewfuse.preprocessing.blanks import result_rows
 from viewfuse.preprocessing.cells import stored_cells, with_cells
 from viewfuse.preprocessing.depth import learn_counting
 from viewfuse.preprocessing.scaler import fit_scaler
+from viewfuse.study.fitted import choose_rows
 from viewfuse.views import View, Views
 
 _MAX_ROWS = 3000
 _MIN_ROWS = 300
 _MAX_CELLS = 4_000_000
 _ROWS_PER_CLUSTER = 40
-_MIN_SIZE = 5
+_MIN_CLUSTER_SIZE = 5
 # Each cluster is compared with this many of the nearest, and with this many of all other samples.
 _N_NEAREST = 6
 _N_OTHERS = 300
-# A cause tells two clusters apart from this AUC ...
-_APART = 0.85
-# ... and the rest of the data fails to if its AUC is lower by this much.
-_MARGIN = 0.15
+# The AUC from which a cause tells two clusters apart.
+_MIN_CAUSE_AUC = 0.85
+# The cause is named only if the AUC of the rest of the data is lower by this much.
+_MIN_AUC_LEAD = 0.15
 # Gaps are named whatever else differs if the shares of missing values are this far apart.
 _UNEVEN_GAPS = 0.4
 # The chance of naming a cause that is unrelated to the clusters, for each view.
-_LEVEL = 0.01
+_MAX_P_VALUE = 0.01
 # What depth does to features is taken to be the same among those that are equally common.
 _FEATURES_PER_STRATUM = 20
 _MAX_STRATA = 10
 # A cluster lacks a feature that it has this many times less often than the other cluster does.
 _LACKED_RATIO = 5
-# Features off a panel make up this share of what is found in the wider cluster ...
-_OFF_PANEL_SHARE = 0.25
-# ... while this share of the narrower one's samples have none of them.
-_ON_PANEL_SHARE = 0.7
+# A panel is named if the features outside it hold this share of one cluster's non-zero values,
+_MIN_OFF_PANEL_SHARE = 0.25
+# and if this share of the other cluster's samples have none of those features.
+_MIN_ON_PANEL_SHARE = 0.7
 # In fewer columns, groups may well differ in the same direction in all of them by chance.
 _FEWEST_COLUMNS = 10
 # Clusters follow the level if it makes up this share of their differences, and they explain this
 # share of its variance.
-_LEVEL_SHARE = 0.5
+_MIN_LEVEL_SHARE = 0.5
 
 
 class Artefact(NamedTuple):
@@ -94,11 +94,13 @@ class _Pair(NamedTuple):
         below = np.searchsorted(others, own) + np.searchsorted(others, own, "right")
         return float(below.mean() / (2 * len(others)))
 
-    def p_value(self, scores: np.ndarray) -> float:
-        return float(stats.mannwhitneyu(scores[self.first], scores[self.second]).pvalue)
+    def differs(self, scores: np.ndarray, n_tests: int) -> bool:
+        """Whether the sides' scores differ by more than chance gives in so many tests."""
+        test = stats.mannwhitneyu(scores[self.first], scores[self.second])
+        return bool(test.pvalue * n_tests < _MAX_P_VALUE)
 
 
-class _Excerpt:
+class _ViewRows:
     """Some rows of a view. One half of each cluster learns what the other half is judged by."""
 
     def __init__(self, view: View, half: np.ndarray) -> None:
@@ -148,7 +150,7 @@ class _Excerpt:
     def separation(self, pair: _Pair, without: np.ndarray | None = None) -> float:
         """The AUC of the measured values, or for counts of their proportions."""
         pair = pair.among(self.view.observed)
-        if pair.size < _MIN_SIZE:
+        if pair.size < _MIN_CLUSTER_SIZE:
             return 0.5
         rows = pair.rows
         values, gaps = (self.counts if self.has_depth else self.known)[rows], self.gaps[rows]
@@ -186,7 +188,7 @@ def artefacts(model: Any, data: Views) -> list[Artefact]:
     rows = _some_rows(model.labels_, views)
     labels, half = model.labels_[rows], np.zeros(len(rows), bool)
     half[np.lexsort([np.random.default_rng(0).random(len(rows)), labels])[::2]] = True
-    excerpts = [_Excerpt(v.take(rows, load=True), half) for v in views if v.kind != "graph"]
+    excerpts = [_ViewRows(v.take(rows, load=True), half) for v in views if v.kind != "graph"]
     pairs, found = _pairs(labels, np.asarray(result_rows(model.embedding_, rows))), []
     for excerpt in excerpts:
         others = [other for other in excerpts if other is not excerpt]
@@ -199,7 +201,7 @@ def artefacts(model: Any, data: Views) -> list[Artefact]:
             of_two = [case for case in own if case.clusters and case.clusters[1] is not None]
             clearest = max(of_two or own, key=lambda case: case.strength - case.rest / 2)
             found.append(clearest._replace(n_pairs=max(len(of_two), 1)))
-        if (share := _level_share(model, excerpt.view, labels)) > _LEVEL_SHARE:
+        if (share := _level_share(model, excerpt.view, labels)) > _MIN_LEVEL_SHARE:
             found.append(Artefact("level", excerpt.view.name, share))
     return found
 
@@ -210,14 +212,13 @@ def _some_rows(labels: np.ndarray, views: list[View]) -> np.ndarray:
         for v in views
     )
     size = int(np.clip(_MAX_CELLS // max(width, 1), _MIN_ROWS, _MAX_ROWS))
-    assured = max(1, min(_ROWS_PER_CLUSTER, size // (2 * (labels.max() + 1))))
-    rng = np.random.default_rng(0)
-    return np.sort(random_rows(len(labels), size, rng, groups=labels, per_group=assured))
+    return choose_rows(labels, size, _ROWS_PER_CLUSTER)
 
 
 def _pairs(labels: np.ndarray, embedding: np.ndarray) -> list[_Pair]:
     """Every cluster with its nearest ones, and with some of all other samples."""
-    members = {int(c): labels == c for c in np.flatnonzero(np.bincount(labels) >= _MIN_SIZE)}
+    large = np.flatnonzero(np.bincount(labels) >= _MIN_CLUSTER_SIZE)
+    members = {int(c): labels == c for c in large}
     if not members:
         return []
     numbers = np.array(list(members))
@@ -244,7 +245,7 @@ def _led_by(pair: _Pair, scores: np.ndarray) -> _Pair:
     return pair if b is None or pair.auc(scores) >= 0.5 else _Pair((b, a), pair.second, pair.first)
 
 
-def _rest(excerpts: list[_Excerpt], pair: _Pair, best: float, limit: float = 1.0) -> float:
+def _rest(excerpts: list[_ViewRows], pair: _Pair, best: float, limit: float = 1.0) -> float:
     """The best separation by any of these views, or the first one that passes `limit`."""
     for excerpt in excerpts:
         if best > limit:
@@ -253,37 +254,39 @@ def _rest(excerpts: list[_Excerpt], pair: _Pair, best: float, limit: float = 1.0
     return best
 
 
-def _uneven_gaps(own: _Excerpt, others: list[_Excerpt], pairs: list[_Pair]) -> Iterator[Artefact]:
+def _uneven_gaps(own: _ViewRows, others: list[_ViewRows], pairs: list[_Pair]) -> Iterator[Artefact]:
     if not own.missing.any():
         return
-    for pair in (_led_by(pair, own.missing) for pair in pairs if pair.size >= _MIN_SIZE):
+    for pair in (_led_by(pair, own.missing) for pair in pairs if pair.size >= _MIN_CLUSTER_SIZE):
         shares = float(own.missing[pair.first].mean()), float(own.missing[pair.second].mean())
         is_uneven = shares[0] - shares[1] >= _UNEVEN_GAPS
         scores = own.missing
-        if not is_uneven and pair.auc(scores) < _APART:
+        if not is_uneven and pair.auc(scores) < _MIN_CAUSE_AUC:
             scores = own.gap_scores(pair)
         strength = pair.auc(scores)
-        if (is_uneven or strength >= _APART) and pair.p_value(scores) * len(pairs) < _LEVEL:
-            limit = 1.0 if is_uneven else strength - _MARGIN
+        if (is_uneven or strength >= _MIN_CAUSE_AUC) and pair.differs(scores, len(pairs)):
+            limit = 1.0 if is_uneven else strength - _MIN_AUC_LEAD
             if (rest := _rest([own, *others], pair, 0.5, limit)) <= limit:
                 yield Artefact("missing", own.view.name, strength, rest, pair.clusters, shares)
 
 
-def _uneven_depths(own: _Excerpt, others: list[_Excerpt], pairs: list[_Pair]) -> Iterator[Artefact]:
+def _uneven_depths(
+    own: _ViewRows, others: list[_ViewRows], pairs: list[_Pair]
+) -> Iterator[Artefact]:
     """A smaller panel, or else a smaller depth."""
 
     def falls_short(pair: _Pair, amounts: np.ndarray) -> bool:
-        return pair.auc(-amounts) >= _APART and pair.p_value(amounts) * len(pairs) < _LEVEL
+        return pair.auc(-amounts) >= _MIN_CAUSE_AUC and pair.differs(amounts, len(pairs))
 
     for whole in pairs:
-        if (pair := whole.among(own.view.observed)).size < _MIN_SIZE:
+        if (pair := whole.among(own.view.observed)).size < _MIN_CLUSTER_SIZE:
             continue
         cause, lacked = None, None
         if falls_short(pair := _led_by(pair, -own.n_found), own.n_found):
             scores, features = own.off_panel(pair)
             amounts = float(scores[pair.first].mean()), float(scores[pair.second].mean())
             on_panel = np.mean(scores[pair.first] == 0)
-            if on_panel >= _ON_PANEL_SHARE and amounts[1] >= _OFF_PANEL_SHARE:
+            if on_panel >= _MIN_ON_PANEL_SHARE and amounts[1] >= _MIN_OFF_PANEL_SHARE:
                 cause, lacked = "panel", features
         if not cause:
             if not falls_short(pair := _led_by(pair, -own.depth), own.depth):
@@ -291,8 +294,8 @@ def _uneven_depths(own: _Excerpt, others: list[_Excerpt], pairs: list[_Pair]) ->
             cause, scores = "depth", own.depth
             amounts = float(np.median(scores[pair.first])), float(np.median(scores[pair.second]))
         strength = pair.auc(-scores)
-        rest = _rest(others, pair, own.separation(pair, lacked), strength - _MARGIN)
-        if rest <= strength - _MARGIN:
+        rest = _rest(others, pair, own.separation(pair, lacked), strength - _MIN_AUC_LEAD)
+        if rest <= strength - _MIN_AUC_LEAD:
             yield Artefact(cause, own.view.name, strength, rest, pair.clusters, amounts)
 
 

@@ -13,15 +13,15 @@ from viewfuse.core.scaled import ScaledMatrix
 
 N_CLOUDS = 40
 # A cluster needs this many members, and as many samples outside it.
-FEWEST = 3
-_FEWEST_COMPONENTS, _MOST_COMPONENTS = 5, 30
+MIN_MEMBERS = 3
+_MIN_COMPONENTS, _MAX_COMPONENTS = 5, 30
 # A neighbourhood holds this share of the cluster's size. In few dimensions, the very nearest
 # neighbours are members under any cut.
-_REACH = 0.3
+_NEIGHBORHOOD_SHARE = 0.3
 # The members of a cluster whose neighbourhoods are looked at.
-_MOST_QUERIES = 100
+_MAX_QUERIES = 100
 # Rows are divided by the root of their squared length plus this multiple of the mean one.
-_SOFTNESS = 0.3
+_LENGTH_FLOOR = 0.3
 
 
 def cohesion_table(
@@ -43,11 +43,11 @@ def cohesion_table(
         ["in_group_proportion", "cohesion", "shuffled_cohesion", "p_value"],
     )
     sizes = np.bincount(labels, minlength=n_clusters)
-    tested = (sizes >= FEWEST) & (sizes <= len(labels) - FEWEST)
+    tested = (sizes >= MIN_MEMBERS) & (sizes <= len(labels) - MIN_MEMBERS)
     used = [v for v, view in enumerate(views) if weights[v] > 0 and view.observed.sum() > 1]
     if not used or not tested.any():
         return table
-    rank = int(np.clip(n_clusters, _FEWEST_COMPONENTS, _MOST_COMPONENTS))
+    rank = int(np.clip(n_clusters, _MIN_COMPONENTS, _MAX_COMPONENTS))
     scores = np.hstack([np.sqrt(weights[v]) * _scores(views[v], rank, rng) for v in used])
     observed = np.column_stack([views[v].observed for v in used])
     patterns = np.unique(observed, axis=0, return_inverse=True)[1]
@@ -83,7 +83,7 @@ def _scores(view: ScaledMatrix, rank: int, rng: np.random.Generator) -> np.ndarr
 def _evened(scores: np.ndarray) -> np.ndarray:
     """Far rows pulled in, so that a long tail or a dense core does not count as cohesion."""
     squares = np.sum(scores**2, axis=1, keepdims=True)
-    return (scores * inverse(np.sqrt(squares + _SOFTNESS * squares.mean()))).astype(np.float32)
+    return (scores * inverse(np.sqrt(squares + _LENGTH_FLOOR * squares.mean()))).astype(np.float32)
 
 
 def _rotated(scores: np.ndarray, patterns: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -110,7 +110,8 @@ def _parts(points: np.ndarray, centers: np.ndarray, sizes: np.ndarray) -> np.nda
 
 def _shares(points: np.ndarray, is_member: np.ndarray) -> tuple[float, float]:
     """The share of members among the members' nearest neighbours, and in their neighbourhoods."""
-    rows, reach = np.flatnonzero(is_member)[:_MOST_QUERIES], max(int(_REACH * is_member.sum()), 1)
+    rows = np.flatnonzero(is_member)[:_MAX_QUERIES]
+    reach = max(int(_NEIGHBORHOOD_SHARE * is_member.sum()), 1)
     distances = np.sum(points**2, axis=1) - 2 * points[rows] @ points.T
     distances[np.arange(len(rows)), rows] = np.inf
     near = distances <= np.partition(distances, reach - 1, axis=1)[:, [reach - 1]]

@@ -5,11 +5,13 @@ from scipy import special, stats
 
 # The chi-squared distribution holds if every cell expects this many samples (Cochran's rule).
 _MIN_EXPECTED = 5
-_N_TABLES, _FIRST_TABLES = 999, 99
-# The first tables settle the matter if this many reach the observed one (Besag and Clifford) ...
-_ENOUGH_REACHED = 10
-# ... or if it lies this many standard deviations above them.
-_FAR = 20
+_N_TABLES = 999
+# The test may stop after this many random tables.
+_FIRST_TABLES = 99
+# It stops if this many of them are as extreme as the observed one (Besag and Clifford, 1991),
+_HITS_TO_STOP = 10
+# or if the observed one lies this many standard deviations above them.
+_Z_TO_STOP = 20
 _CELLS_AT_ONCE = 2_000_000
 
 
@@ -44,7 +46,8 @@ def independence_p(table: np.ndarray) -> float:
             null = np.append(null, terms[tables.rvs(size)].sum(axis=(1, 2)))
         reached = np.sum(null >= observed)
         varies = np.ptp(null) > 1e-6
-        if reached >= _ENOUGH_REACHED or (varies and observed > null.mean() + _FAR * null.std()):
+        is_far = varies and observed > null.mean() + _Z_TO_STOP * null.std()
+        if reached >= _HITS_TO_STOP or is_far:
             break
     p_value = (reached + 1) / (len(null) + 1)
     if varies and not reached:

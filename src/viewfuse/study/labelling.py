@@ -1,6 +1,7 @@
 """Labels from anywhere, such as a pathologist's or Leiden's, in the place of a fitted model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -162,13 +163,18 @@ def _screening(data: Views) -> Preprocessor:
     tables = [v for v, view in enumerate(data.views) if view.kind != "graph"]
     with collected_warnings():
         limits = learn_wild(data, tables)[0]
+    preprocessor = default_preprocessor("labels", data, list(range(len(data.views))))
+    return replace(preprocessor, limits=limits)
+
+
+def default_preprocessor(method: str, data: Views, in_use: list[int]) -> Preprocessor:
+    """One with the default settings that has learned nothing yet."""
     return Preprocessor(
-        method="labels",
+        method=method,
         schemas=[ViewSchema.of(view) for view in data.views],
-        in_use=list(range(len(data.views))),
-        recipes=["auto"] * len(data.views),
+        in_use=in_use,
+        recipes=["auto"] * len(in_use),
         takes_missing_views=True,
         placeholders=PlaceholderLimits(),
         scalers=[],
-        limits=limits,
     )

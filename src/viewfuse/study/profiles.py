@@ -38,9 +38,11 @@ _ROWS_PER_CLUSTER = 200
 _WORDS_PER_CLUSTER = 10
 _MAX_FACTS = 50
 _N_TYPICAL, _N_RANKED = 3, 50
-# What the least typical sample in an embedding adds to its oddness, and one that lacks it. These
-# are about the sizes that a table adds.
-_FARTHEST, _UNKNOWN = 0.1, 0.25
+# A sample's oddness is its mean squared distance in ranks from its cluster's profile. In an
+# embedding, the sample that is farthest from its cluster's mean gets this much.
+_MAX_EMBEDDING_ODDNESS = 0.1
+# An unknown value counts as one that is half the range away.
+_UNKNOWN_ODDNESS = 0.25
 
 
 class Profiles(NamedTuple):
@@ -135,11 +137,7 @@ def _without_labels(facts: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
 
 
 def profile_table(
-    model: Any,
-    data: Views,
-    metadata: pd.DataFrame | None,
-    max_features: int = MAX_FEATURES,
-    max_rows: int | None = None,
+    model: Any, data: Views, metadata: pd.DataFrame | None, max_features: int = MAX_FEATURES
 ) -> pd.DataFrame:
     """The table of `profiles`, with the clusters as numbers."""
     found = describe_clusters(model, data, metadata, max_features)
@@ -206,7 +204,7 @@ def _oddness(view: View, labels: np.ndarray) -> np.ndarray:
         own = view.observed & (labels == cluster)
         distances[own] = np.linalg.norm(points[own] - points[own].mean(axis=0), axis=1)
     ranks = pd.Series(distances).groupby(labels).rank(pct=True).to_numpy()
-    return np.nan_to_num(_FARTHEST * ranks, nan=_UNKNOWN)
+    return np.nan_to_num(_MAX_EMBEDDING_ODDNESS * ranks, nan=_UNKNOWN_ODDNESS)
 
 
 def _described_rows(
@@ -386,8 +384,7 @@ def _measured(
         found.append(row)
         # Most texts lack most words, so a typical one is one that has its cluster's words.
         apart = np.where(kinds == "word", -center * ranks[own], (ranks[own] - center) ** 2)
-        # An unknown value counts as one that is half the range away.
-        distances[own] = np.nan_to_num(apart, nan=_UNKNOWN).sum(axis=1) / max(len(kinds), 1)
+        distances[own] = np.nan_to_num(apart, nan=_UNKNOWN_ODDNESS).sum(axis=1) / max(len(kinds), 1)
     columns = {name: np.concatenate([row[name] for row in found]) for name in found[0]}
     columns |= {f"{name}_all": np.tile(x, n_clusters) for name, x in whole.items()}
     table = part.features.iloc[np.tile(np.arange(len(kinds)), n_clusters)]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from viewfuse.study.wording import amount_text, capitalized, share_text
 from viewfuse.tables.prose import split_words
 
 # A feature is named from this effect on. Even a typical word is in few of a cluster's texts.
@@ -67,40 +68,13 @@ def _z_limit(table: pd.DataFrame, n_features: int, level: float = 0.025) -> floa
     return float(stats.norm.isf(level / n_tests))
 
 
-def amount_text(value: float, spread: float) -> str:
-    """A number with enough digits to show a tenth of the `spread`. Years get no comma.
-
-    >>> amount_text(44.4499, 9.3), amount_text(1954.0, 18), amount_text(51381.5, 33000)
-    ('44.4', '1954', '51,382')
-    """
-    if np.isnan(value):
-        return "–"
-    scale = min((x for x in (abs(value), spread) if x > 0), default=1.0)
-    decimals = max(1 - int(np.floor(np.log10(scale))), 0)
-    if decimals > 6 or abs(value) >= 1e15:
-        return f"{value:.3g}"
-    text = f"{value + 0:{',' if abs(value) >= 10_000 else ''}.{decimals}f}"
-    return text.rstrip("0").rstrip(".") if decimals else text
-
-
-def share_text(share: float) -> str:
-    """A percentage that says 0% only of none and 100% only of all."""
-    if np.isnan(share):
-        return "–"
-    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
-
-
 def _sentence(rows: pd.DataFrame) -> str:
     """The strongest columns of the views, and then the strongest of the metadata."""
     said: list[str] = []
     for is_fact, room in ((False, _MAX_CLAUSES), (True, 1)):
         columns = rows[rows["is_fact"] == is_fact].groupby(["view", "header"], sort=False)
         said += islice(filter(None, (_clause(column) for _, column in columns)), room)
-    if not said:
-        return ""
-    # A column's name keeps its case, so only our own words get a capital.
-    text = "; ".join(said)
-    return f"{text[0].upper()}{text[1:]}."
+    return f"{capitalized('; '.join(said))}." if said else ""
 
 
 def _clause(rows: pd.DataFrame) -> str | None:

@@ -14,18 +14,20 @@ from viewfuse.preprocessing.covariates.encoding import describe, encode
 from viewfuse.study.labelling import has_cluster
 from viewfuse.study.survival_input import as_events, as_times, matched
 
-# The chi-squared approximation gives p values that are too small in a cohort below this size, and
-# where a cluster is expected to have fewer than this many events.
-_SMALL_COHORT, _FEW_EVENTS = 100, 10
+# With fewer samples, or fewer expected events in a cluster, the chi-squared approximation gives p
+# values that are too small.
+_SMALL_COHORT = 100
+_FEW_EVENTS = 10
+_MAX_PERMUTATIONS = 9999
 # Permutations stop once so many have reached the statistic (Besag and Clifford, 1991).
-_MOST_PERMUTATIONS, _ENOUGH_HITS = 9999, 200
+_HITS_TO_STOP = 200
 # Samples times clusters, beyond which permutations would take minutes.
 _MAX_PERMUTED = 20_000
 # Cox's model loops over the distinct times, so more are rounded up to this many quantiles.
 _MAX_TIMES = 2000
 # A log hazard ratio with a larger standard error is on its way to infinity.
 _MAX_ERROR = 20.0
-_Z = stats.norm.ppf(0.975)
+_Z_95 = stats.norm.ppf(0.975)
 
 
 @dataclass(frozen=True, eq=False)
@@ -219,7 +221,7 @@ def _kaplan_meier(times: np.ndarray, events: np.ndarray) -> pd.DataFrame:
         step = np.searchsorted(fit.surv_times, distinct, side="right")
         share, error = np.append(1.0, fit.surv_prob)[step], np.append(0.0, fit.surv_prob_se)[step]
         share = np.where(share < 1e-12, 0, share)
-        power = np.exp(_Z * error / (share * -np.log(share)))
+        power = np.exp(_Z_95 * error / (share * -np.log(share)))
         lower, upper = (np.where(share > 0, share**x, np.nan) for x in (power, 1 / power))
     return pd.DataFrame(
         {
@@ -259,7 +261,7 @@ def _log_rank(
     # The statistic is divided by its variance in every permutation, which keeps the test valid
     # when follow-up differs between the clusters (Neuhaus, 1993).
     rng, hits, done = np.random.default_rng(0), 0, 0
-    while hits < _ENOUGH_HITS and done < _MOST_PERMUTATIONS:
+    while hits < _HITS_TO_STOP and done < _MAX_PERMUTATIONS:
         hits += survdiff(times, events, rng.permutation(groups))[0] >= statistic - 1e-9
         done += 1
     return statistic, float((hits + 1) / (done + 1)), done
@@ -292,7 +294,7 @@ def _cox(
         return found, np.nan
     logs, errors, likelihood = _fit_cox(times, events, design[:, own])
     logs, errors = logs[is_group], np.where(errors < _MAX_ERROR, errors, np.nan)[is_group]
-    bounds = np.exp(logs[:, None] + errors[:, None] * [0, -_Z, _Z])
+    bounds = np.exp(logs[:, None] + errors[:, None] * [0, -_Z_95, _Z_95])
     found[others] = np.column_stack([bounds, 2 * stats.norm.sf(np.abs(logs / errors))])
     gain = likelihood - _fit_cox(times, events, design[:, own[~is_group]])[2]
     return found, float(stats.chi2.sf(2 * gain, len(others)))

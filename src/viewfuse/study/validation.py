@@ -21,7 +21,7 @@ from viewfuse.preprocessing.schema import as_fitted
 from viewfuse.preprocessing.streaming import map_samples, row_identities
 from viewfuse.preprocessing.tissue.adjacency import lay_out
 from viewfuse.progress import stage
-from viewfuse.study.cohesion import FEWEST, cohesion_table
+from viewfuse.study.cohesion import MIN_MEMBERS, cohesion_table
 from viewfuse.study.fitted_samples import new_samples
 from viewfuse.views import Views
 
@@ -30,17 +30,19 @@ MAX_Q = 0.05
 # A cohesion must close this share of the gap between that in a cloud and 1.
 MIN_GAIN = 0.1
 # A cluster with less than this part of its fitted share may be mere strays from the others.
-RARE = 0.25
+_RARE_SHARE = 0.25
 # Such a cluster must close this much of the gap.
 RARE_GAIN = 0.6
-# The least correlation of a new mean with the fitted one, in many columns and in few.
-MIN_CORRELATION, NARROW_CORRELATION = 0.3, 0.8
+# The least correlation of a cluster's new mean with its fitted one.
+MIN_CORRELATION = 0.3
+# With few columns that limit rises, up to this.
+NARROW_CORRELATION = 0.8
 # In d columns, the means of unrelated clusters reach a correlation of this over the root of d.
 _CHANCE_CORRELATION = 3.0
 # A cluster that has and expects fewer new samples than this may fail by chance.
-ENOUGH = 15
-_FEWEST_ROWS, _MOST_ROWS = 300, 1000
-_MOST_CELLS = 4_000_000
+_MIN_SAMPLES_TO_FAIL = 15
+_MIN_ROWS, _MAX_ROWS = 300, 1000
+_MAX_CELLS = 4_000_000
 _PER_CLUSTER = 20
 
 
@@ -166,7 +168,7 @@ def replication(
     flags = assigned.get("outlier", pd.Series(np.nan, assigned.index))
     table["outlier_share"] = flags.groupby(labels).mean()
 
-    size = np.clip(_MOST_CELLS // data.shape[1], _FEWEST_ROWS, _MOST_ROWS)
+    size = np.clip(_MAX_CELLS // data.shape[1], _MIN_ROWS, _MAX_ROWS)
     size = max(size, (_PER_CLUSTER + 5) * len(fitted))
     views: list[ScaledMatrix] = []
     tissue = model.preprocessor_.tissue
@@ -205,21 +207,20 @@ def _verdicts(
     null, n_cohort = table["shuffled_cohesion"], table["n_samples"].sum()
     gain = (table["cohesion"] - null) / (1 - null)
     is_loose = ~((table["q_value"] < MAX_Q) & (gain >= MIN_GAIN))
-    is_strays = (table["share"] < RARE * table["fitted_share"]) & (gain < RARE_GAIN)
+    is_strays = (table["share"] < _RARE_SHARE * table["fitted_share"]) & (gain < RARE_GAIN)
     is_unlike = table["correlation"] < min_correlation
-    is_small = (
-        np.maximum(table["n_samples"], table["fitted_share"] * n_cohort) < ENOUGH * patch_size
-    )
+    n_possible = np.maximum(table["n_samples"], table["fitted_share"] * n_cohort)
+    is_small = n_possible < _MIN_SAMPLES_TO_FAIL * patch_size
     too_few = "too few samples" + " that are not neighbours" * (patch_size > 1)
     in_continuum = ~table.get("distinct", pd.Series(True, table.index))
     rules = [
         (n_cohort == 0, UNKNOWN, "all samples were in the fit"),
-        ((table["outlier_share"] > 0.5) & (n_tested >= FEWEST), FAILS, "mostly outliers"),
+        ((table["outlier_share"] > 0.5) & (n_tested >= MIN_MEMBERS), FAILS, "mostly outliers"),
         (n_tested.sum() < FEWEST_TO_JUDGE, UNKNOWN, too_few),
         (is_small & (is_loose | is_strays | is_unlike), UNKNOWN, too_few),
-        (table["n_samples"] < FEWEST, FAILS, "absent from the cohort"),
-        (n_tested < FEWEST, UNKNOWN, too_few),
-        (n_tested > n_tested.sum() - FEWEST, UNKNOWN, "no other cluster to compare with"),
+        (table["n_samples"] < MIN_MEMBERS, FAILS, "absent from the cohort"),
+        (n_tested < MIN_MEMBERS, UNKNOWN, too_few),
+        (n_tested > n_tested.sum() - MIN_MEMBERS, UNKNOWN, "no other cluster to compare with"),
         (is_unlike, FAILS, "unlike its fitted mean"),
         (is_strays, FAILS, "a few strays from other clusters"),
         (is_loose & in_continuum, UNKNOWN, "part of a continuum, which any cloud also has"),

@@ -1,12 +1,9 @@
-"""JSON-ready accounts of the data, the files and the software behind a result."""
+"""JSON-ready accounts of the data and the software behind a result."""
 
-import hashlib
-import os
 import platform
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,9 +12,7 @@ import pandas as pd
 from viewfuse import __version__
 from viewfuse.errors import examples
 from viewfuse.preprocessing.imputation import count_gaps
-from viewfuse.reading.listing import spatial_files
-from viewfuse.reading.media_folders import pictures_and_texts
-from viewfuse.reading.opening import file_digest
+from viewfuse.study.wording import counted
 from viewfuse.views import View, Views
 from viewfuse.views.positions import SECTION
 
@@ -60,7 +55,7 @@ def placed_samples(found: Mapping[str, Any]) -> str:
     """
     names, n_images = found["sections"], len(found["images"])
     where = f"{len(names):,} sections ({examples(names)})" if names[1:] else "one section"
-    images = f", with {n_images:,} image{'s' * (n_images > 1)}" if n_images else ""
+    images = f", with {counted(n_images, 'image')}" if n_images else ""
     return (
         f"{found['n_placed']:,} samples in {found['n_dimensions']} dimensions, in {where}{images}"
     )
@@ -75,7 +70,7 @@ def counted_samples(summary: Mapping[str, Any]) -> str:
     count, ids = summary["n_samples"], summary["first_sample_ids"] or []
     shown = [name if len(name) <= _LONGEST_ID else f"{name[:_LONGEST_ID]}…" for name in ids]
     named = f" ({', '.join(shown + ['…'] * (count > len(ids)))})" if ids else ""
-    return f"{count:,} sample{'s' * (count != 1)}{named}"
+    return counted(count, "sample") + named
 
 
 def _describe_view(view: View) -> dict[str, Any]:
@@ -90,37 +85,6 @@ def _describe_view(view: View) -> dict[str, Any]:
         "first_features": names[:_EXAMPLES].tolist() if names is not None and named else None,
         "source": view.source,
     }
-
-
-def checksums(paths: Iterable[Path]) -> list[dict[str, Any]]:
-    """The size and SHA-256 of each file, and of the files directly inside each folder.
-
-    Of a spatial run, those count that are read, each with the `folder` that it was found in.
-    """
-    files: dict[Path, dict[str, str]] = {}
-    for path in paths:
-        if read := spatial_files(path):
-            files |= {x: {"folder": str(path)} if path in x.parents else {} for x in read}
-        else:
-            files |= {x: {} for x in (sorted(path.glob("[!.]*")) if path.is_dir() else [path])}
-    return [_checksum(file) | more for file, more in files.items() if file.is_file()]
-
-
-def media_checksum(folder: Path) -> dict[str, Any]:
-    """One record for the names and contents of all the pictures and texts in a folder."""
-    records = [_checksum(path) for some in pictures_and_texts(folder) for path in some]
-    lines = (f"{Path(x['path']).relative_to(folder).as_posix()} {x['sha256']}\n" for x in records)
-    digest = hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
-    size = sum(record["bytes"] for record in records)
-    return {"path": str(folder), "bytes": size, "sha256": digest, "n_files": len(records)}
-
-
-def _checksum(path: Path) -> dict[str, Any]:
-    try:
-        digest = file_digest(path).hex()
-    except PermissionError:  # it lies in an input folder, but cannot have been read either
-        digest = None
-    return {"path": str(path), "bytes": path.stat().st_size, "sha256": digest}
 
 
 def versions() -> dict[str, str]:

@@ -11,8 +11,8 @@ from viewfuse.base.results import has_names, in_cluster
 from viewfuse.errors import InputError, examples, warn
 from viewfuse.preprocessing.covariates.encoding import value_name
 from viewfuse.reading.cluster_names import Named, read_cluster_names
-from viewfuse.report.fitted import cluster_sizes
 from viewfuse.store.folders import CLUSTER_NAMES
+from viewfuse.study.fitted import cluster_sizes
 from viewfuse.study.relations import Relation
 from viewfuse.study.scores import unknown_labels
 from viewfuse.tables.notation import is_number
@@ -55,10 +55,8 @@ def _signs_of_labels(column: Relation, n_clusters: int) -> int:
         return 0
     if is_unlinked and n_known > _FEW_PER_CLUSTER * n_clusters:
         return 0
-    is_headed, is_partial = (
-        names_labels(column.name, "annotation"),
-        2 * n_known < len(column.values),
-    )
+    is_headed = names_labels(column.name, "annotation")
+    is_partial = 2 * n_known < len(column.values)
     return (column.verdict == "strong") + is_headed + is_partial
 
 

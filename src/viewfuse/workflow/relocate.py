@@ -8,7 +8,7 @@ from typing import Any
 from viewfuse.errors import InputError, examples
 from viewfuse.reading.listing import spatial_files
 from viewfuse.reading.opening import is_data_file
-from viewfuse.workflow.describe import checksums, media_checksum
+from viewfuse.workflow.checksums import checksums, media_checksum
 
 
 def relocate(given: Path, results: Path, summary: Mapping[str, Any]) -> Path:

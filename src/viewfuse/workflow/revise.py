@@ -14,13 +14,13 @@ from viewfuse.base.results import clustered, has_names
 from viewfuse.errors import InputError, warn
 from viewfuse.preprocessing.schema import match_schema
 from viewfuse.progress import stage
-from viewfuse.report.fitted import cluster_sizes, level_sizes
-from viewfuse.report.words import NO_EVIDENCE, level_counts
 from viewfuse.store.folders import SUMMARY, model_path, read_summary
 from viewfuse.store.legacy.summary import add_covariate_codes, event_value, flags_of_release
 from viewfuse.store.models import load
+from viewfuse.study.answer import NO_EVIDENCE, level_counts
+from viewfuse.study.fitted import cluster_sizes, level_sizes
 from viewfuse.views import Views
-from viewfuse.workflow.describe import checksums
+from viewfuse.workflow.checksums import checksums
 from viewfuse.workflow.follow_up import Endpoint, without_follow_up
 from viewfuse.workflow.inputs import Source, as_in_fit
 from viewfuse.workflow.names import read_names

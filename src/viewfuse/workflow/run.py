@@ -15,7 +15,7 @@ from viewfuse.store.models import load
 from viewfuse.study.fitted_samples import new_samples
 from viewfuse.study.validation import Cohort, assign, for_cohort, replication, require_predict
 from viewfuse.views import Views
-from viewfuse.workflow.describe import checksums
+from viewfuse.workflow.checksums import checksums, input_checksums
 from viewfuse.workflow.domains import positions_for_domains
 from viewfuse.workflow.follow_up import (
     Endpoint,
@@ -35,7 +35,6 @@ from viewfuse.workflow.inputs import (
 from viewfuse.workflow.result import Result
 from viewfuse.workflow.study import Study
 from viewfuse.workflow.summary import (
-    input_checksums,
     provenance,
     recorded_warnings,
     summarize,
@@ -108,7 +107,7 @@ def predict(
             data, facts = without_follow_up(data, facts, endpoint, guess=False)
         follow_up = None if endpoint is None else endpoint.values(facts, data)
         covariates = facts if model.preprocessor_.given_covariates else None
-        inputs = checksums([model_path]) + _checksums(source, data, metadata)
+        inputs = checksums([model_path]) + input_checksums(source, data, metadata)
         start = time.perf_counter()
         with stage("Assigning the samples"):
             samples = data.with_labels(None)
@@ -146,7 +145,7 @@ def read_with_metadata(
     source = _without(metadata, source)
     data = source.read()
     data, facts = with_places(source, data, read_facts(metadata, source, data))
-    return source, data, facts, _checksums(source, data, metadata)
+    return source, data, facts, input_checksums(source, data, metadata)
 
 
 def _without(metadata: Path | None, source: Source) -> Source:
@@ -154,8 +153,3 @@ def _without(metadata: Path | None, source: Source) -> Source:
     if metadata and (paths := [p for p in source.paths if p.resolve() != metadata.resolve()]):
         return replace(source, paths=tuple(paths), metadata=metadata)
     return source
-
-
-def _checksums(source: Source, data: Views, metadata: Path | None) -> list[dict[str, Any]]:
-    inputs = input_checksums(source, data)
-    return inputs + [x for x in checksums([metadata] if metadata else []) if x not in inputs]

@@ -8,8 +8,8 @@ import pandas as pd
 
 from viewfuse.base.results import at_max_clusters, fitted_table, found_nothing, too_few_to_tell
 from viewfuse.errors import warn
-from viewfuse.report.causes import technical_cautions
 from viewfuse.study.artefacts import artefacts
+from viewfuse.study.causes import technical_cautions
 from viewfuse.study.relations import relations
 from viewfuse.views import Views
 from viewfuse.workflow.follow_up import (

@@ -12,11 +12,11 @@ import pandas as pd
 from viewfuse.base.results import IN_CONFLICT, has_names, level_of
 from viewfuse.preprocessing.blanks import NO_CLUSTER
 from viewfuse.preprocessing.columns import column_headers
-from viewfuse.progress import stage
+from viewfuse.study.domains import are_domains
+from viewfuse.study.fitted import has_levels
 from viewfuse.study.scores import label_scores
 from viewfuse.views import Views
-from viewfuse.views.embedding import FILE_NAME
-from viewfuse.workflow.describe import checksums, describe_data, media_checksum, versions
+from viewfuse.workflow.describe import describe_data, versions
 from viewfuse.workflow.inputs import Source
 
 
@@ -49,22 +49,20 @@ def summarize(
     """The part of a summary that says what was found. `labels` is the table of ``labels.csv``."""
     described, has_data = describe_data(data), labels["cluster"].to_numpy() != NO_CLUSTER
     labels = labels if has_data.all() else labels[has_data]
-    clusters, known = (
-        labels["cluster"].to_numpy(),
-        None if data.labels is None else data.labels[has_data],
-    )
+    clusters = labels["cluster"].to_numpy()
+    known = None if data.labels is None else data.labels[has_data]
     return {
         "command": command,
         "method": type(model).__name__,
         "n_samples": data.n_samples,
         "n_without_data": int(np.sum(~has_data)),
         "n_clusters": model.n_clusters_,
-        "domains": model.preprocessor_.tissue is not None,
+        "domains": are_domains(model),
         "cluster_sizes": np.bincount(clusters, minlength=model.n_clusters_).tolist(),
         **({"cluster_names": list(model.cluster_names_)} if has_names(model) else {}),
         "view_weights": dict(zip(model.view_names_, model.view_weights_.tolist(), strict=True)),
         **label_scores(known, clusters),
-        **(_levels_and_flags(model, labels) if hasattr(model, "levels_") else {}),
+        **(_levels_and_flags(model, labels) if has_levels(model) else {}),
         **findings,
         "seconds": round(seconds, 3),
         **described,
@@ -116,12 +114,3 @@ def provenance(source: Source, inputs: list[dict[str, Any]], heard: list[str]) -
         "versions": versions(),
         "warnings": heard,
     }
-
-
-def input_checksums(source: Source, data: Views) -> list[dict[str, Any]]:
-    """The checksum of every file that was read."""
-    with stage("Checksumming the input"):
-        sources = {Path(view.source): view.id_column for view in data.views if view.source}
-        media = [path for path, ids in sources.items() if ids == FILE_NAME and path.is_dir()]
-        files = [path for path in (*source.files, *sources) if path not in media]
-        return [*map(media_checksum, media), *checksums(files)]

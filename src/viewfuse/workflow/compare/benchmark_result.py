@@ -10,6 +10,7 @@ import pandas as pd
 
 from viewfuse.store.csv_json import write_csv
 from viewfuse.store.markup import latex_document
+from viewfuse.study.wording import counted
 from viewfuse.workflow.compare.ranks import ranking
 from viewfuse.workflow.compare.result import SHOWN, cell_text, is_best, write_files, write_text
 
@@ -128,8 +129,8 @@ class Benchmark:
                 differ = "The methods differ" if p < 0.05 else "The differences could be chance"
                 outcome = f"{differ} ({test} test, p = {p:.2g})."
             found[f"At the missing rate {rate:g}"] = (
-                f"The best mean rank by {SHOWN[self.measures[0]][0]} on {n_sets} data "
-                f"set{'s' * int(n_sets > 1)} is {first['rank'].iloc[0]:.2f}: {names}. {outcome}"
+                f"The best mean rank by {SHOWN[self.measures[0]][0]} on "
+                f"{counted(n_sets, 'data set')} is {first['rank'].iloc[0]:.2f}: {names}. {outcome}"
             )
         return found
 

@@ -20,6 +20,7 @@ from viewfuse.progress import stage
 from viewfuse.reading.opening import name_of
 from viewfuse.study.scores import unknown_labels
 from viewfuse.views import Views, as_views
+from viewfuse.workflow.checksums import input_checksums
 from viewfuse.workflow.compare import tables
 from viewfuse.workflow.compare.benchmark_result import KEYS, Benchmark
 from viewfuse.workflow.compare.engine import pass_on_warnings, run_fits
@@ -29,7 +30,7 @@ from viewfuse.workflow.compare.run import check_request, samples_with_data
 from viewfuse.workflow.compare.worker import OK, Fit, Run
 from viewfuse.workflow.describe import describe_data, versions
 from viewfuse.workflow.inputs import Source
-from viewfuse.workflow.summary import input_checksums, recorded_warnings
+from viewfuse.workflow.summary import recorded_warnings
 
 
 def benchmark(

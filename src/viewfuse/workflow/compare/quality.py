@@ -1,6 +1,5 @@
 """How well a clustering fits the views, judged without labels and alike for every method."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from sklearn.metrics import silhouette_score
 from viewfuse.core.distances import squared_distances
 from viewfuse.core.neighbors import nearest_neighbors
 from viewfuse.core.sampling import random_rows
-from viewfuse.errors import DataWarning
+from viewfuse.errors import collected_warnings
 from viewfuse.preprocessing.scaler import fit_scaler
 from viewfuse.preprocessing.screening import is_constant
 from viewfuse.views import View, Views
@@ -41,8 +40,7 @@ def _geometry(view: View) -> _Geometry | None:
     rows = present[random_rows(len(present), _MAX_SAMPLES, np.random.default_rng(0))]
     if len(rows) < 3 or is_constant(part := view.take(rows, load=True)):
         return None
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)  # the methods have said all this
+    with collected_warnings():  # the methods have said all this
         matrix = fit_scaler(part)[1]
     neighbors = nearest_neighbors(matrix, _N_NEIGHBORS).indices
     return _Geometry(rows, np.sqrt(squared_distances(matrix)), neighbors)

@@ -13,6 +13,8 @@ from viewfuse.progress import stage
 from viewfuse.store.csv_json import write_csv
 from viewfuse.store.folders import write_results
 from viewfuse.store.markup import latex_table, markdown_table
+from viewfuse.study.answer import unknown_samples
+from viewfuse.study.wording import counted
 from viewfuse.workflow.describe import counted_samples
 from viewfuse.workflow.result import with_report
 
@@ -116,11 +118,11 @@ class Comparison:
 
     def describe(self) -> str:
         """A few sentences on what was compared."""
-        facts, n_methods = self.summary, len(self.table)
+        facts = self.summary
         k, n_seeds = facts["n_clusters"], len(facts["seeds"])
-        text = f"{n_methods} method{'s' * (n_methods != 1)} on {counted_samples(facts)}"
+        text = f"{counted(len(self.table), 'method')} on {counted_samples(facts)}"
         if k is not None:
-            text += f" in {k:,} cluster{'s' * (k != 1)}"
+            text += f" in {counted(k, 'cluster')}"
         if facts["n_clusters_chosen"]:
             text += ", a number that AutoCluster chose"
         if names := facts["chose_for_themselves"]:
@@ -128,8 +130,6 @@ class Comparison:
         if names := facts["as_published"]:
             text += f". As published: {', '.join(names)}"
         if facts["unknown_labels"]:
-            from viewfuse.report.words import unknown_samples
-
             text += f". ACC known leaves out the {unknown_samples(facts)}, but no other score does"
         seeds = f"Mean ± standard deviation of {n_seeds} seeds" if n_seeds > 1 else "One seed"
         if names := facts["adjusted_for"]:
@@ -177,7 +177,7 @@ def cell_text(row: pd.Series, name: str, decimals: int) -> str:
 
 def _status(row: pd.Series) -> str:
     status, done = str(row["status"]), row["n_runs"]
-    return f"{status} after {done} seed{'s' * (done != 1)}" if done and status != "ok" else status
+    return f"{status} after {counted(done, 'seed')}" if done and status != "ok" else status
 
 
 def write_text(text: str, path: Path) -> None:

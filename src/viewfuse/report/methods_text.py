@@ -8,9 +8,10 @@ import numpy as np
 from viewfuse import __version__
 from viewfuse.base.results import is_revised, revision_of
 from viewfuse.preprocessing.tissue.smoothing import Tissue
-from viewfuse.report.fitted import finding, has_levels, level_sizes, stability_text
-from viewfuse.report.words import counted, distinctness, fitted_part, listed
+from viewfuse.study.answer import distinctness, fitted_part
 from viewfuse.study.domains import are_domains
+from viewfuse.study.fitted import finding, has_levels, level_sizes, stability_text
+from viewfuse.study.wording import counted, listed
 from viewfuse.views import Views
 from viewfuse.views.embedding import TEXT
 

@@ -1,4 +1,4 @@
-"""What the report asks of a fitted model, of whichever method."""
+"""What a study and its report ask of a fitted model, of whichever method."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from viewfuse.base.estimator import MultiViewClusterer
 from viewfuse.base.results import given_to_method, in_cluster
+from viewfuse.core.sampling import random_rows
 from viewfuse.errors import InputError
 from viewfuse.preprocessing.blanks import blank_note, stray_note
 
@@ -26,8 +27,14 @@ def stability_text(stability: float) -> str:
 
 
 def cluster_sizes(model: Any) -> np.ndarray:
-    has_data = in_cluster(model)
-    return np.bincount(model.labels_[has_data])
+    return np.bincount(model.labels_[in_cluster(model)])
+
+
+def choose_rows(labels: np.ndarray, limit: int, per_cluster: int = 25) -> np.ndarray:
+    """At most `limit` random rows in rising order. While there is room, each cluster keeps some."""
+    assured = max(1, min(per_cluster, limit // (2 * (labels.max() + 1))))
+    rng = np.random.default_rng(0)
+    return np.sort(random_rows(len(labels), limit, rng, groups=labels, per_group=assured))
 
 
 def blank_cautions(model: Any) -> list[str]:

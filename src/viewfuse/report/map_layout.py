@@ -13,8 +13,11 @@ from viewfuse.core.neighbors import nearest_neighbors
 from viewfuse.core.reduction import principal_components
 from viewfuse.core.scaled import ScaledMatrix
 
-_NEIGHBORS, _STRANGERS = 10, 12
-_STEPS, _NUDGES = 200, 12
+_NEIGHBORS = 10
+# In each step, a point is pushed from this many random ones.
+_NEGATIVE_SAMPLES = 12
+_STEPS = 200
+_UNSTACK_STEPS = 12
 _PLACING_NEIGHBORS = 3
 # Larger values fill the plane more evenly, and leave less room between groups.
 _REPULSION = 6.0
@@ -53,7 +56,7 @@ def _fit_square(xy: np.ndarray) -> np.ndarray:
 
 def _relax(z: np.ndarray, neighbors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Pull each point to its `neighbors`, of shape (k, n), and push it from random others."""
-    strangers = rng.integers(len(z), size=(_STRANGERS, len(z)))
+    strangers = rng.integers(len(z), size=(_NEGATIVE_SAMPLES, len(z)))
     velocity, energy = np.zeros_like(z), np.ones(len(z), np.float32)
     grip = 2 * rank_weights(len(neighbors)).astype(np.float32)[:, None]
     for step in range(_STEPS):
@@ -76,7 +79,7 @@ def _relax(z: np.ndarray, neighbors: np.ndarray, rng: np.random.Generator) -> np
 def _unstack(xy: np.ndarray) -> np.ndarray:
     """Nudge apart points that would hide each other, so that each can be pointed at."""
     room = min(0.02, 0.35 / np.sqrt(len(xy)))
-    for _ in range(_NUDGES):
+    for _ in range(_UNSTACK_STEPS):
         distances, near = KDTree(xy).query(xy, min(5, len(xy) + 1), distance_upper_bound=room)
         # A neighbour that is not there has an infinite distance, and an index past the end.
         overlap = np.maximum(room / (distances + 1e-12) - 1, 0) * (distances > 0)

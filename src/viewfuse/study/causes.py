@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from viewfuse.errors import examples
-from viewfuse.report.words import cluster_list, opening
 from viewfuse.study.artefacts import Artefact
 from viewfuse.study.relations import MODERATE, STRONG, Relation
+from viewfuse.study.wording import capitalized, cluster_list
 
 
 def technical_cautions(
@@ -38,7 +38,7 @@ def _batch_cautions(related: Sequence[Relation], names: Sequence[str]) -> list[s
     first, *others = linked
     who, strength = "The clusters follow", first.strength
     if strength < MODERATE and first.closest:
-        who = f"{opening(cluster_list(first.closest[:1], names))} follows"
+        who = f"{capitalized(cluster_list(first.closest[:1], names))} follows"
         strength = first.closest[1]
     also = f" They also follow {examples(r.name for r in others)}." if others else ""
     return [

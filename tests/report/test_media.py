@@ -13,7 +13,7 @@ from support import draw_pictures
 
 import viewfuse as vf
 from viewfuse.reading.layout.media_columns import pending_view
-from viewfuse.report import contents
+from viewfuse.report import media
 from viewfuse.tables.prose import learn_phrases, learn_words
 from viewfuse.views.embedding import Encoder
 from viewfuse.workflow.decisions import describe_decisions
@@ -101,7 +101,7 @@ def test_pictures_get_contact_sheets_even_if_one_has_gone(tmp_path):
 def test_a_thumbnail_of_noise_is_small(tmp_path):
     noise = 255 * np.random.default_rng(0).integers(2, size=(88, 88, 3), dtype=np.uint8)
     Image.fromarray(noise).save(path := tmp_path / "noise.png", icc_profile=bytes(9000))
-    assert 100 < len(contents.thumbnails([str(path)])[0]) < 1650
+    assert 100 < len(media.thumbnails([str(path)])[0]) < 1650
 
 
 def test_inspect_names_the_encoder_and_no_dimension():

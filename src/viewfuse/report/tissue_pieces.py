@@ -10,7 +10,7 @@ from PIL import Image
 from scipy.spatial import KDTree
 
 from viewfuse.errors import warn
-from viewfuse.report.style import short
+from viewfuse.study.wording import short
 from viewfuse.views.positions import SECTION, TissueImage
 
 _MAX_PIECES = 100

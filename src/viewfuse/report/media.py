@@ -17,9 +17,10 @@ from viewfuse.base.results import clustered_samples
 from viewfuse.base.settings import check_number
 from viewfuse.blocks import map_blocks
 from viewfuse.errors import InputError
-from viewfuse.report.style import ABSENT, axes, name_rows, opening
+from viewfuse.report.style import ABSENT, axes, name_rows
 from viewfuse.study.labelling import as_model
 from viewfuse.study.profiles import describe_clusters
+from viewfuse.study.wording import first_words
 from viewfuse.study.words import texts_of
 from viewfuse.views import Views
 from viewfuse.views.embedding import IMAGE
@@ -57,7 +58,7 @@ def first_distinct(cells: np.ndarray, count: int) -> list[str]:
 def typical_texts(columns: Sequence[np.ndarray], rows: np.ndarray, count: int) -> list[str]:
     """The openings of the first different texts in these rows."""
     found = (text for cells in columns for text in first_distinct(cells[rows], count))
-    return [opening(text, _TEXT_LENGTH) for text in found]
+    return [first_words(text, _TEXT_LENGTH) for text in found]
 
 
 def hover_contents(part: Views) -> dict[str, Any]:
@@ -74,9 +75,9 @@ def hover_contents(part: Views) -> dict[str, Any]:
 
 def _fitted(text: str, n_bytes: int) -> str:
     """In the script's data, a character of most scripts takes six bytes."""
-    text = opening(text, _TEXT_LENGTH)
+    text = first_words(text, _TEXT_LENGTH)
     while len(htmlsafe_json_dumps(text)) > n_bytes:
-        text = opening(text, 4 * len(text) // 5)
+        text = first_words(text, 4 * len(text) // 5)
     return text
 
 

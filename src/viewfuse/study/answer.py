@@ -1,6 +1,6 @@
 """The answer in plain words: how many groups, how sure, which views, what to watch out for."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,8 @@ from viewfuse.base.results import (
     revision_of,
     too_few_to_tell,
 )
-from viewfuse.report.fitted import (
+from viewfuse.study.domains import are_domains
+from viewfuse.study.fitted import (
     DISSOLVED,
     STABLE,
     candidates,
@@ -24,62 +25,26 @@ from viewfuse.report.fitted import (
     has_levels,
     level_sizes,
 )
-from viewfuse.report.style import short
-from viewfuse.study.domains import are_domains
 from viewfuse.study.relations import Relation
-from viewfuse.study.sentences import share_text
+from viewfuse.study.wording import capitalized, cluster_list, counted, listed, share_text, short
 
 KNOWN_LABELS = "the known labels"
 DISTINCTNESS = {True: "distinct", False: "part of a continuum"}
 NO_EVIDENCE = "The fit found no evidence of separate groups. These are merely its best splits."
 _NO_PATTERN = "Neighbours are no more alike than other samples of their section"
 _LINKS = ("strong", "moderate", "weak")
-_TINY = 5
+_MIN_GROUP_SIZE = 5
 _MAX_NAMED = 40
 # Another number of clusters is a rival if it has this share of the chosen one's support. The score
 # would not do, since any cut that resembles the best one scores high. It serves only for models of
 # format version 1, which have no support.
-_RIVAL = {"support": 0.25, "score": 0.7}
-_SETTLED = 1e-3
+_MIN_RIVAL_SHARE = {"support": 0.25, "score": 0.7}
+# The relative change of the objective in a step, below which a fit has converged.
+_MAX_SETTLED_CHANGE = 1e-3
 _ADVICE = {
     "Outliers": "Such a sample still has a label, which means little.",
     "Conflicts": "Check for a mix-up of samples between the views.",
 }
-
-
-def counted(number: int, noun: str) -> str:
-    """
-    >>> counted(1, "view"), counted(1200, "sample")
-    ('1 view', '1,200 samples')
-    """
-    return f"{number:,} {noun}{'s' * (int(number) != 1)}"
-
-
-def listed(items: Iterable[object], limit: int = 8) -> str:
-    """
-    >>> listed("ab"), listed("abcd", 2)
-    ('a and b', 'a, b and 2 more')
-    """
-    texts = [str(item) for item in items]
-    if len(texts) > limit + 1:
-        texts[limit:] = [f"{len(texts) - limit:,} more"]
-    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
-
-
-def cluster_list(numbers: Iterable[int], names: Sequence[str] = (), limit: int = 8) -> str:
-    """
-    >>> cluster_list([2]), cluster_list([0, 1], ["B cells", "1"])
-    ('cluster 2', 'clusters “B cells” and 1')
-    """
-    texts = [
-        f"“{short(names[at], 48)}”" if names and names[at] != str(at) else str(at) for at in numbers
-    ]
-    return f"cluster{'s' * (len(texts) > 1)} {listed(texts, limit)}"
-
-
-def opening(text: str) -> str:
-    """With a capital first letter. Unlike `str.capitalize`, it leaves the names in it alone."""
-    return text[:1].upper() + text[1:]
 
 
 def distinctness(distinct: Sequence[bool], names: Sequence[str] = ()) -> str:
@@ -132,7 +97,7 @@ def headline(model: Any) -> str:
     return f"{counted(model.n_clusters_, noun)} in {samples}"
 
 
-def answer(model: Any) -> dict[str, str]:
+def first_answers(model: Any) -> dict[str, str]:
     """The questions that a reader has first, each with its answer."""
     found = {"How many groups": _how_many(model)}
     if not has_levels(model) and model.n_clusters_ > 1:
@@ -142,14 +107,10 @@ def answer(model: Any) -> dict[str, str]:
         )
     if has_levels(model):
         if model.n_clusters_ > 1:
-            found["How clear-cut"] = (
-                f"{opening(distinctness(model.distinct_, model.cluster_names_))}."
-            )
+            borders = distinctness(model.distinct_, model.cluster_names_)
+            found["How clear-cut"] = f"{capitalized(borders)}."
         found["Which levels"] = f"{level_counts([len(sizes) for sizes in level_sizes(model)])}."
-    return found | {
-        "How sure": _how_sure(model),
-        "Which views mattered": _which_views(model),
-    }
+    return found | {"How sure": _how_sure(model), "Which views mattered": _which_views(model)}
 
 
 def cautions(model: Any) -> list[str]:
@@ -163,14 +124,14 @@ def cautions(model: Any) -> list[str]:
             f"Draw no conclusions from {cluster_list(weak, names)} (stability below {DISSOLVED}) "
             "without other evidence."
         )
-    if len(sizes) > 1 and len(tiny := np.flatnonzero(sizes < _TINY)):
+    if len(sizes) > 1 and len(tiny := np.flatnonzero(sizes < _MIN_GROUP_SIZE)):
         found.append(
-            f"There are fewer than {_TINY} samples in {cluster_list(tiny, names)}. They may be "
-            "outliers rather than a group."
+            f"There are fewer than {_MIN_GROUP_SIZE} samples in {cluster_list(tiny, names)}. "
+            "They may be outliers rather than a group."
         )
     if len(sizes) > 1 and sizes.max() > 0.9 * sizes.sum():
         share = sizes.max() / sizes.sum()
-        largest = opening(cluster_list([int(sizes.argmax())], names))
+        largest = capitalized(cluster_list([int(sizes.argmax())], names))
         found.append(f"{largest} holds nearly all samples ({share:.1%}).")
     if has_levels(model):
         doubts = flagged(model.outliers_.sum(), np.sum(model.conflict_ > IN_CONFLICT))
@@ -203,7 +164,9 @@ def stopped_early(model: Any) -> bool:
     history, limit = finding(model, "objective_history_"), getattr(model, "max_iter", None)
     if history is None or not isinstance(limit, int) or getattr(model, "n_iter_", 0) < limit:
         return False
-    return len(history) < 2 or abs(history[-1] - history[-2]) > _SETTLED * abs(history[-2])
+    if len(history) < 2:
+        return True
+    return abs(history[-1] - history[-2]) > _MAX_SETTLED_CHANGE * abs(history[-2])
 
 
 def unknown_samples(run: Mapping[str, Any]) -> str:
@@ -296,7 +259,8 @@ def _other_numbers(model: Any) -> str:
         best = others["score"].idxmax()
         return f": gaps or valleys set these apart, although {best} clusters have the best score"
     measure = "support" if "support" in table else "score"
-    rivals = others[measure][others[measure] >= _RIVAL[measure] * own[measure]].nlargest(3)
+    least = _MIN_RIVAL_SHARE[measure] * own[measure]
+    rivals = others[measure][others[measure] >= least].nlargest(3)
     if rivals.empty:
         return f", and no other number comes close in {measure}"
     if rivals.max() > own[measure]:
@@ -336,7 +300,7 @@ def _how_sure(model: Any) -> str:
     if len(loose := np.flatnonzero((stability < STABLE) & ~weak)):
         text += f" The borders of {cluster_list(loose, names)} shift."
     if weak.any():
-        who = opening(cluster_list(np.flatnonzero(weak), names))
+        who = capitalized(cluster_list(np.flatnonzero(weak), names))
         text += f" {who} dissolve{'s' * int(weak.sum() == 1)}."
     if len(untested := np.flatnonzero(np.isnan(stability))):
         text += f" It was not measured for {cluster_list(untested, names)}."
