@@ -14,10 +14,6 @@ PROTOCOLS = {
     for name, protocol in group.PROTOCOLS.items()
 }
 CLASSES = [method.class_name for method in METHODS.values()]
-# The class and settings of each row that is run without labels. W = I is SDSNE untrained.
-DEFAULTS: dict[str, tuple[str, dict[str, Any]]] = {name: (name, {}) for name in CLASSES} | {
-    "SDSNE, W = I": ("SDSNE", {"degree_floor": 1})
-}
 MAGIC_SETS, SDSNE_SETS = sets_of(TABLE_2), sets_of(POSTER)
 PAPER_SETS = list(dict.fromkeys(MAGIC_SETS + SDSNE_SETS))
 # The paper does not say which Cora it used, so its methods run on both. The first fits better.
@@ -76,10 +72,9 @@ def _cells(dataset: str, k: int, full: bool) -> Iterator[Cell]:
             for seed in range(_PROTOCOL_SEEDS.get(row, 1)):
                 if kept.items() <= {**settings, "seed": seed}.items():
                     yield Cell("tuned", row, dataset, method, settings, seed, protocol.kmeans_runs)
-    for row, (method, settings) in DEFAULTS.items():
-        if dataset in (SDSNE_SETS if settings else PAPER_SETS):
-            for seed in range(1 if method in QUADRATIC else _N_SEEDS):
-                yield Cell("defaults", row, dataset, method, settings, seed)
+    for method in CLASSES if dataset in PAPER_SETS else []:
+        for seed in range(1 if method in QUADRATIC else _N_SEEDS):
+            yield Cell("defaults", method, dataset, method, {}, seed)
     if dataset == CONVERGENCE_SET:
         for steps in CONVERGENCE_STEPS:
             yield Cell("convergence", "MAGIC", dataset, "MAGIC", {"max_iter": steps})

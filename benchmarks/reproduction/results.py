@@ -41,12 +41,12 @@ class Results:
         self.points = groups.agg(means).reset_index()
 
     @cached_property
-    def _best(self) -> pd.DataFrame:
+    def best(self) -> pd.DataFrame:
         return self.points.sort_values("ACC", ascending=False, kind="stable").drop_duplicates(_KEYS)
 
     def table(self, column: str, value: str = "ACC") -> pd.DataFrame:
         """Rows by data sets, each at its grid point of the highest ACC."""
-        lines = self._best[self._best["column"] == column]
+        lines = self.best[self.best["column"] == column]
         return lines.pivot(index="row", columns="dataset", values=value).astype(float)
 
     def curve(self, column: str, row: str, dataset: str, setting: str) -> pd.DataFrame:

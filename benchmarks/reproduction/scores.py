@@ -24,7 +24,7 @@ METRICS = {
 def as_fit(cell: Cell, truth: np.ndarray, n_classes: int) -> Fit:
     """The labels go to the scoring alone, which follows the fit."""
     model = partial(_model, getattr(vf, cell.method), cell.column, n_classes, cell.settings)
-    return Fit(model, cell.seed, measure=partial(_measure, cell, truth, n_classes))
+    return Fit(model, cell.seed, measure=partial(measure, cell, truth, n_classes))
 
 
 def _model(cls: Any, column: str, n_classes: int, settings: dict[str, Any]) -> Any:
@@ -32,7 +32,7 @@ def _model(cls: Any, column: str, n_classes: int, settings: dict[str, Any]) -> A
     return (cls if column == "defaults" else cls.as_published)(n_classes, **settings)
 
 
-def _measure(cell: Cell, truth: np.ndarray, n_classes: int, model: Any) -> dict[str, float]:
+def measure(cell: Cell, truth: np.ndarray, n_classes: int, model: Any) -> dict[str, float]:
     found = own = scores(truth, model.labels_)
     if seeds := range(cell.kmeans_runs):
         found = best_of_kmeans(model.embedding_, truth, n_classes, seeds)

@@ -11,8 +11,8 @@ from reproduction.scores import METRICS
 from viewfuse.store.markup import markdown_table
 from viewfuse.workflow.compare.ranks import ranking
 
-_TOLERANCE = 3
-_BESIDE = ["AutoCluster", "JoinedKMeans", "JoinedSpectral"]
+TOLERANCE = 3
+_BESIDE = ["JoinedKMeans", "JoinedSpectral"]
 _NONE = "–"
 
 
@@ -22,20 +22,20 @@ def all_tables(results: Results, sets: Sequence[str], absent: Mapping[str, str])
     def having(names: Sequence[str]) -> list[str]:
         return [name for name in names if name in sets]
 
-    magic_sets, in_table_2 = having(plan.MAGIC_SETS), [*TABLE_2, *_BESIDE]
-    in_poster = [*POSTER, "SDSNE-km, implicit", "SDSNE-sc, implicit", "SDSNE", "SDSNE, W = I"]
+    magic_sets = having(plan.MAGIC_SETS)
+    in_poster = [*POSTER, "SDSNE-km, implicit", "SDSNE-sc, implicit", "SNF", "WNN", *_BESIDE]
+    by_metric = {x: _beside(results, TABLE_2, [*TABLE_2], magic_sets, x) for x in METRICS}
+    by_metric["ACC"] = _beside(results, TABLE_2, [*TABLE_2, *_BESIDE], magic_sets)
     tables = {
-        "Table 2": _three_ways(results, TABLE_2, in_table_2, magic_sets, list(METRICS)),
+        "Table 2": pd.concat(by_metric, names=["Score"]).reset_index(level=0),
         "Table 2, ranks": _ranks_three_ways(results, magic_sets),
-        "Table 3": _three_ways(results, TABLE_3, list(TABLE_3), having(sets_of(TABLE_3))),
+        "Table 3": _beside(results, TABLE_3, list(TABLE_3), having(sets_of(TABLE_3))),
         "Orthogonal anchors": _anchors(results, magic_sets),
         "Cora": _coras(results, having(plan.CORAS)),
         "MAGIC's protocol": _protocol_steps(results, magic_sets),
-        "SDSNE's table": _three_ways(
-            results, POSTER, [*in_poster, "SNF", "WNN", *_BESIDE], having(plan.SDSNE_SETS)
-        ),
+        "SDSNE's table": _beside(results, POSTER, in_poster, having(plan.SDSNE_SETS)),
         "Defaults": _defaults(results, having(plan.PAPER_SETS)),
-        "Reference figures": _references(results, sets),
+        "Reference figures": _references(results),
         "Not run": _not_run(results, absent),
     }
     return {name: markdown_table(table) for name, table in tables.items() if not table.empty}
@@ -64,23 +64,13 @@ def _columns(
     return {name: table.reindex(index=rows, columns=sets) for name, table in found.items()}
 
 
-def _three_ways(
-    results: Results,
-    paper: pd.DataFrame,
-    rows: list[str],
-    sets: list[str],
-    metrics: Sequence[str] = ("ACC",),
+def _beside(
+    results: Results, paper: pd.DataFrame, rows: list[str], sets: list[str], metric: str = "ACC"
 ) -> pd.DataFrame:
-    """A line for each data set and method, with the three columns of each metric."""
-    lines = pd.MultiIndex.from_product([sets, rows], names=["Data set", "Method"])
-    table = pd.DataFrame(
-        {
-            f"{metric} {name}": pd.Series([part.loc[row, x] for x, row in lines], lines, float)
-            for metric in metrics
-            for name, part in _columns(results, paper, rows, sets, metric).items()
-        }
-    )
-    return _text(table.dropna(how="all"), ".1f" if paper is POSTER else ".2f").reset_index()
+    """Methods by data sets. A cell has our tuned figure, and the published one in brackets."""
+    found = _columns(results, paper, rows, sets, metric)
+    brackets = found["published"].map(lambda x: "" if pd.isna(x) else f" ({x:.1f})")
+    return _titled(_text(found["tuned†"]) + brackets) if sets else pd.DataFrame()
 
 
 def _ranks_three_ways(results: Results, sets: list[str]) -> pd.DataFrame:
@@ -148,20 +138,16 @@ def gap(ours: float, noted: float | tuple[float, float]) -> float:
     return ours - min(max(ours, low), high)
 
 
-def _references(results: Results, sets: Sequence[str]) -> pd.DataFrame:
+def _references(results: Results) -> pd.DataFrame:
+    """How many reference figures each method meets, and those that it misses."""
     tuned, lines = results.table("tuned"), []
     for row, protocol in plan.PROTOCOLS.items():
         found = tuned.reindex([row]).iloc[0].dropna()
-        pairs = []
-        for name, noted in protocol.noted.items():
-            if name in sets and name in found:
-                off = gap(found[name], noted)
-                flag = f" ⚠ {off:+.1f}" if abs(off) > _TOLERANCE else ""
-                ends = "–".join(map(_number, noted if isinstance(noted, tuple) else [noted]))
-                pairs.append(f"{name} {found[name]:.1f} ({ends}){flag}")
-        if pairs:
-            lines.append((row, "; ".join(pairs)))
-    return pd.DataFrame(lines, columns=["Method", "Ours (reference)"])
+        gaps = {x: gap(found[x], protocol.noted[x]) for x in protocol.noted if x in found}
+        far = [f"{name} {off:+.1f}" for name, off in gaps.items() if abs(off) > TOLERANCE]
+        if gaps:
+            lines.append((row, f"{len(gaps) - len(far)} of {len(gaps)}", ", ".join(far)))
+    return pd.DataFrame(lines, columns=["Method", "Within 3 points", "Ours less theirs"])
 
 
 def _not_run(results: Results, absent: Mapping[str, str]) -> pd.DataFrame:

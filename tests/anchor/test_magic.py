@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from reproduction.scores import best_of_kmeans
 from scipy import sparse
 from scipy.optimize import minimize
 from support import planted, real_data
@@ -163,3 +164,16 @@ def test_keeps_its_accuracy_on_real_data(make, file, floor):
     data = read(real_data(f"papers/{file}.mat"))
     model = make(len(set(data.labels)), random_state=0)
     assert accuracy(data.labels, model.fit_predict(data)) > floor
+
+
+@pytest.mark.parametrize(
+    ("file", "penalty", "paper"), [("Reuters-1200", 1, 55.5), ("Cora", 1, 66.8)]
+)
+def test_all_iterations_reproduce_the_paper_under_its_protocol(file, penalty, paper):
+    """The labels pick the penalty and the k-means run, as in the paper."""
+    data = read(real_data(f"papers/{file}.mat"))
+    k = len(set(data.labels))
+    model = MAGIC.as_published(k, penalty=penalty, random_state=0).fit(data.with_labels(None))
+    assert model.n_iter_ == 50
+    best = best_of_kmeans(model.embedding_, data.labels, k, range(50))
+    assert best["ACC"] == pytest.approx(paper, abs=3)

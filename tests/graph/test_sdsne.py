@@ -264,3 +264,12 @@ def test_as_published_reproduces_the_poster(file, settings, step, poster, seed):
     model = vf.SDSNE.as_published(len(set(data.labels)), random_state=seed, **settings).fit(data)
     assert np.argmin(model.objective_history_) == step
     assert accuracy(data.labels, model.labels_) == pytest.approx(poster, abs=0.01)
+
+
+def test_kmeans_labels_reproduce_the_poster_among_a_hundred_clusters():
+    """Random starts alone end near 0.93, at a higher inertia than the start from Ward's tree."""
+    data = vf.read(real_data("papers/100Leaves.mat"))
+    settings = {"n_neighbors": 14, "fusion_weight": 1 / 1.2, "assign_labels": "kmeans"}
+    model = vf.SDSNE.as_published(100, random_state=0, **settings).fit(data)
+    assert np.argmin(model.objective_history_) == 6
+    assert accuracy(data.labels, model.labels_) == pytest.approx(0.962, abs=0.01)

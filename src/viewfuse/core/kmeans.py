@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, ward
+from scipy.spatial.distance import squareform
 from sklearn.exceptions import ConvergenceWarning
 
 from viewfuse.blocks.stored import Stored, gather_rows, sum_rows
@@ -24,8 +25,7 @@ _MAX_PASSES = 100
 _TOLERANCE = 1e-4
 # Small problems can afford more random starts, and need them: one sample is a point of accuracy.
 _RESTART_CELLS, _MOST_RESTARTS = 100_000, 50
-# Ward's tree takes samples² × columns operations; up to this many, it costs little beside k-means.
-_WARD_OPERATIONS = 3e8
+# Ward's tree needs all distances. Up to this many samples, they cost little beside k-means.
 _WARD_SAMPLES = 2500
 # For fewer points, a sparse matrix takes longer to build than a dense one to multiply.
 _FEW_POINTS = 200
@@ -190,9 +190,12 @@ def _partition(labels: np.ndarray, centers: np.ndarray, inertia: float) -> Parti
 
 def _ward_centers(points: np.ndarray, n_clusters: int) -> np.ndarray | None:
     """The means of Ward's clusters. None if they would take too long, or ties leave too few."""
-    if len(points) > _WARD_SAMPLES or len(points) * points.size > _WARD_OPERATIONS:
+    from sklearn.metrics import euclidean_distances  # as slow to import as KMeans
+
+    if len(points) > _WARD_SAMPLES:
         return None
-    groups = fcluster(ward(points), n_clusters, "maxclust")
+    distances = euclidean_distances(points - points.mean(axis=0, dtype=np.float64))
+    groups = fcluster(ward(squareform(distances, checks=False)), n_clusters, "maxclust")
     members = groups == np.arange(1, n_clusters + 1)[:, None]
     sizes = members.sum(axis=1, keepdims=True)
     return members @ points / sizes if sizes.all() else None
