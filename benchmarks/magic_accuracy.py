@@ -15,7 +15,7 @@ from reproduction.scores import best_of_kmeans
 from viewfuse import MAGIC, DataWarning, datasets
 from viewfuse.metrics import accuracy
 
-TABLE_2 = ["BBC", "Wikipedia", "Reuters", "100Leaves", "Cora-4view", "Wiki_fea"]
+TABLE_2 = ["BBC", "Wikipedia", "Reuters", "100Leaves", "Cora-directed", "Wiki_fea"]
 # None of these was looked at while the defaults were chosen.
 FURTHER = ["Scene-15", "ALOI_1079", "CiteSeer", "Dermatology", "Hdigit", "Movies", "ProteinFold"]
 

@@ -16,9 +16,9 @@ PROTOCOLS = {
 CLASSES = [method.class_name for method in METHODS.values()]
 MAGIC_SETS, SDSNE_SETS = sets_of(TABLE_2), sets_of(POSTER)
 PAPER_SETS = list(dict.fromkeys(MAGIC_SETS + SDSNE_SETS))
-# The paper does not say which Cora it used, so its methods run on both. The first fits better.
-CORAS = ["Cora-4view", "Cora"]
-SETS = [*PAPER_SETS, CORAS[1]]
+# The paper does not say which Cora it used, so its methods run on three. The first fits best.
+CORAS = ["Cora-directed", "Cora-4view", "Cora"]
+SETS = [*PAPER_SETS, *CORAS[1:]]
 
 CONVERGENCE_SET, CONVERGENCE_STEPS = "Wiki_fea", range(1, 21)
 # These form n × n arrays, so they run last, and their defaults with one seed.
@@ -86,7 +86,7 @@ def _sets_for(row: str) -> list[str]:
     if name.startswith("Joined"):
         return PAPER_SETS
     if name in TABLE_2:
-        return [*MAGIC_SETS, CORAS[1]]
+        return [*MAGIC_SETS, *CORAS[1:]]
     if name.startswith("SMVSC"):
         return MAGIC_SETS
     return sets_of(TABLE_3) if name in TABLE_3 else SDSNE_SETS

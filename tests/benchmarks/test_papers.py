@@ -59,9 +59,9 @@ def test_a_supplied_set_gets_its_scores_and_an_absent_one_is_listed(run, tmp_pat
 @pytest.mark.usefixtures("fit_here")
 def test_a_run_resumes_and_repeats_only_what_is_asked_for_or_has_changed(run, papers, tmp_path):
     def n_fits(line):
-        return run(f"--methods AIMC {line}")[1].err.count("ACC")
+        return run(f"--methods JoinedKMeans {line}")[1].err.count("ACC")
 
-    assert run("--methods AIMC --max-seconds 0")[0] == papers.UNFINISHED
+    assert run("--methods JoinedKMeans --max-seconds 0")[0] == papers.UNFINISHED
     assert [n_fits("--columns tuned"), n_fits(""), n_fits("")] == [1, 3, 0]
     assert n_fits("--redo --columns defaults") == 3
     supply(tmp_path / "mine.mat", seed=1)

@@ -15,6 +15,7 @@ HOST = "https://raw.githubusercontent.com"
 
 _COLLECTION = "ChuanbinZhang/Multi-view-datasets/03ead31e6538322e4e0701c3c28a01595c1a015d"
 _DCFCM = "JiangnanMVFCM/PE-MV-DCFCM/742574475a6204fe7c13505c8e0f1e8a9d155413"
+_DIRECTED = "wxhfy/Multi-view/6ff07637dd5787c80b9534a99b37df0359c147b7"
 _SDSNE = "kunzhan/SDSNE/8566a0f4fa5dc9aaaafbb63073ceffad5f4848a0"
 _O2MAC = "googlebaba/WWW2020-O2MAC/f663628eddd253c23c5c60f5a098c1ad38e92e6d"
 _UMCGL = "dushide/UMCGL_TIP_2024/3dd8bbd8fb777e39aa11cae875013803c3edbd71"
@@ -37,6 +38,11 @@ SOURCES = {
         "papers/BBC4view.mat",
         f"{_COLLECTION}/BBC4view.mat",
         "b319f3887f068064c8608753fcc9e49b8d437b025266f52f47b1b39c44f01500",
+    ),
+    "Cora-directed": Source(
+        "layouts/Cora_sparse_square_transposed.mat",
+        f"{_DIRECTED}/data/Cora.mat",
+        "a10731ffa1d22a27627eb3f573d5a6d3035b049869949ab0cb38e11947069d9d",
     ),
     "Cora-4view": Source(
         "papers/Cora.mat",
