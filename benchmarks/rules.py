@@ -27,10 +27,10 @@ SETS = (  # noqa: SIM905
 ).split()
 RULES = {
     "Nothing": None,
-    "Weights of views": ("pipeline.learn_weights", lambda views, *_: np.ones(len(views))),
+    "Weights of views": ("clustering.learn_weights", lambda views, *_: np.ones(len(views))),
     "The views' own graphs": ("fusion._PER_VIEW", 0),
     "Axes of remote samples": ("components._with_remote_axes", lambda axes, *_: axes),
-    "Discounting isolated samples": ("estimator.discount_isolated", lambda found, _: found),
+    "Discounting isolated samples": ("pipeline.discount_isolated", lambda found, _: found),
     "All but four resamples": ("cuts._N_CELLS", 0),
     "Agreement in the support": ("cuts._AGREEMENT_POWER", 0),
     "The eigengap in the support": ("cuts._GAP_POWER", 0),

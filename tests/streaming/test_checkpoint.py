@@ -152,7 +152,7 @@ def test_the_default_resumes_and_ends_as_it_would_have(default_case, saved, tmp_
 
     learned, learn = [], reduce.table_map
     monkeypatch.setattr(reduce, "table_map", lambda *a, **k: learned.append(1) or learn(*a, **k))
-    monkeypatch.delattr("viewfuse.auto.estimator.choose_landmarks")
+    monkeypatch.delattr("viewfuse.auto.pipeline.choose_landmarks")
     with pytest.warns(UserWarning, match="goes on after the components of 1 view"):
         model.fit(data, covariates=facts)
     assert len(learned) == len(data.views) - 1

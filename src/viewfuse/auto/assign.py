@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from viewfuse.auto.clustering import Clustering, Settings
 from viewfuse.auto.components import ReducedView, ViewMap
 from viewfuse.auto.conflict import Conflict, fit_conflict
 from viewfuse.auto.discriminant import VOTE_FLOOR, VOTE_POWER
@@ -15,8 +16,9 @@ from viewfuse.auto.fusion import view_scales
 from viewfuse.auto.labellings import parents
 from viewfuse.auto.landmarks import Landmarks
 from viewfuse.auto.novelty import landmark_spacing
-from viewfuse.auto.pipeline import Clustering
 from viewfuse.auto.predictor import (
+    CONFIDENCE,
+    CONFLICT,
     LEVELS,
     OUTLIER,
     Border,
@@ -24,7 +26,9 @@ from viewfuse.auto.predictor import (
     LevelPredictor,
     Rules,
     best_and_margin,
+    warn_of_lost,
 )
+from viewfuse.auto.reduce import Reduced
 from viewfuse.blocks import map_blocks
 from viewfuse.blocks.storage import settled
 from viewfuse.blocks.stored import gather_rows, map_rows
@@ -35,13 +39,51 @@ from viewfuse.core.spread import fit_spread, view_shares
 from viewfuse.core.vote import confidence, vote_shares
 from viewfuse.progress import stage
 
-# The discriminant decides alone above the margin where it differs from this share of the landmarks.
-_TOLERATED = 0.002
+# Far from a border the discriminant decides without votes. That zone reaches as far as it would
+# mislabel only this share of the landmarks.
+_MAX_ERROR_SHARE = 0.002
+# The curve from a sample's margin to its confidence has this many points.
 _N_MARGINS = 12
 
 
+def place_samples(
+    reduced: Reduced, landmarks: Landmarks, found: Clustering, settings: Settings
+) -> tuple[Clustering, LevelPredictor, dict[str, Any]]:
+    """Place every sample, and number each level's clusters by their sizes among all samples.
+
+    Returns the clustering and its predictor under those numbers, and the estimator's attributes
+    that have a row for each sample. For stored data, a large embedding is stored too.
+    """
+    predictor = _make_predictor(reduced.views, landmarks, found, refine=settings.refine)
+    if len(landmarks.hashes):
+        table = predictor.known[landmarks.position]
+        embedding = found.embeddings[found.levels.main][landmarks.position]
+    else:
+        place = partial(predictor.place, device=settings.search.device, embed=True)
+        with stage("Assigning the samples"):
+            table = settled(map_rows(place, *reduced.matrices))
+        width = LEVELS + predictor.n_levels
+        table, embedding = table[:, :width], table[:, width:]
+    # A few columns are loaded at a time, because they are most of a streamed fit's memory.
+    levels = _load_columns(table, slice(LEVELS, None), np.int32)
+    found = _numbered_by_size(found, levels)
+    predictor = _make_predictor(reduced.views, landmarks, found, refine=settings.refine)
+    table = _load_columns(table, slice(LEVELS), np.float32)
+    results = {
+        "embedding_": embedding,
+        "levels_": levels,
+        "confidence_": warn_of_lost(table[:, CONFIDENCE]).astype(np.float64),
+        "outliers_": table[:, OUTLIER] > 0,
+        "conflict_": table[:, CONFLICT].copy(),
+    }
+    del table
+    results["labels_"] = levels[:, found.levels.main].astype(np.intp)
+    results["labels_"] *= found.has_groups
+    return found, predictor, results
+
+
 @one_blas_thread()
-def make_predictor(
+def _make_predictor(
     views: Sequence[ReducedView], landmarks: Landmarks, found: Clustering, *, refine: bool
 ) -> LevelPredictor:
     """The predictor of a clustering. Its `known` is the landmarks' placement."""
@@ -93,28 +135,12 @@ def make_predictor(
     return replace(predictor, known=known, outlier_share=share)
 
 
-def place_all(
-    predictor: LevelPredictor,
-    matrices: Sequence[Any],
-    landmarks: Landmarks,
-    embedding: np.ndarray,
-    device: str | None,
-) -> tuple[Any, Any]:
-    """Every sample's placement and its embedding. For stored data, large ones are stored."""
-    if len(landmarks.hashes):
-        return predictor.known[landmarks.position], embedding[landmarks.position]
-    with stage("Assigning the samples"):
-        table = settled(map_rows(partial(predictor.place, device=device, embed=True), *matrices))
-    width = LEVELS + predictor.n_levels
-    return table[:, :width], table[:, width:]
-
-
-def load_columns(table: Any, columns: slice, dtype: Any) -> np.ndarray:
+def _load_columns(table: Any, columns: slice, dtype: Any) -> np.ndarray:
     """A copy in memory of some columns of a placement."""
     return gather_rows(partial(np.array, dtype=dtype, order="C"), table[:, columns])
 
 
-def numbered_by_size(found: Clustering, placed: np.ndarray) -> Clustering:
+def _numbered_by_size(found: Clustering, placed: np.ndarray) -> Clustering:
     """Renumber each level by its sizes among all samples, in `placed` and in the result."""
     levels = found.levels.labels.copy()
 
@@ -139,7 +165,7 @@ def _border(
 ) -> Border:
     guesses, margins = best_and_margin(scores)
     order = np.argsort(-margins)
-    wrong = np.flatnonzero(np.cumsum((guesses != labels)[order]) > _TOLERATED * len(labels))
+    wrong = np.flatnonzero(np.cumsum((guesses != labels)[order]) > _MAX_ERROR_SHARE * len(labels))
     parts = np.array_split(order[::-1], min(_N_MARGINS, len(order)))
     return Border(
         margin=(float(margins[order[wrong[0]]]) if len(wrong) else 0.0) if refine else np.inf,

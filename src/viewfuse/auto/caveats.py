@@ -1,13 +1,13 @@
 """What the user must know about a fit."""
 
-from viewfuse.auto.pipeline import Clustering, Settings
+from viewfuse.auto.clustering import Clustering, Settings, Traits
 from viewfuse.base.results import FEWEST_TO_JUDGE
 from viewfuse.core.graphs import component_labels
 from viewfuse.errors import warn
 from viewfuse.views import Views
 
 
-def warn_of_fit(data: Views, found: Clustering, settings: Settings) -> None:
+def warn_of_fit(data: Views, found: Clustering, settings: Settings, traits: Traits) -> None:
     """Warn of whatever makes the clusters other than they seem."""
     n_distinct, given = len(found.levels.labels), settings.n_clusters
     n_clusters = found.levels.cuts[found.levels.main].n_clusters
@@ -18,7 +18,7 @@ def warn_of_fit(data: Views, found: Clustering, settings: Settings) -> None:
             f"{n_distinct} distinct samples are too few to tell whether there are groups, so all "
             "are in one cluster. To split them, give a number of clusters."
         )
-    elif given is None and not settings.has_pattern:
+    elif given is None and not traits.has_pattern:
         warn("There is no structure in the tissue, so all are in one cluster.")
     elif given is None and not found.has_groups:
         warn(
@@ -34,7 +34,7 @@ def warn_of_fit(data: Views, found: Clustering, settings: Settings) -> None:
             f"The data may hold more than the {settings.max_clusters} clusters that max_clusters "
             "allows. Raise it, or leave it out."
         )
-    elif given is not None and n_separate > given > 1 and settings.patches is None:
+    elif given is not None and n_separate > given > 1 and traits.patches is None:
         warn(
             f"The samples fall into {n_separate} groups that have nothing to do with each other, "
             f"but {given} clusters were asked for. Ask for {n_separate} clusters to see them all."

@@ -10,19 +10,14 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from viewfuse.auto import assign, evidence, pipeline, predictor, tree
-from viewfuse.auto.caveats import warn_of_fit
-from viewfuse.auto.evidence import LevelEvidence
-from viewfuse.auto.fusion import Sizes, cluster_flows
+from viewfuse.auto import predictor, tree
+from viewfuse.auto.clustering import Settings
+from viewfuse.auto.fusion import Sizes
 from viewfuse.auto.labellings import contingency
 from viewfuse.auto.landmarks import (
-    Landmarks,
-    choose_landmarks,
-    discount_isolated,
     scaling_signature,
 )
-from viewfuse.auto.reduce import Reduced, reduce_views
-from viewfuse.auto.stability import Stability, stability
+from viewfuse.auto.pipeline import run_stages
 from viewfuse.auto.view_order import ordered_views
 from viewfuse.base import MappingClusterer, check_choice, check_number
 from viewfuse.base.results import (
@@ -35,7 +30,6 @@ from viewfuse.base.results import (
     sample_table,
 )
 from viewfuse.base.settings import per_view
-from viewfuse.blocks import map_blocks
 from viewfuse.blocks.stored import map_rows
 from viewfuse.checkpoint import Checkpoint, Steps, check_checkpoint, unsaved
 from viewfuse.core.device import check_device
@@ -46,7 +40,6 @@ from viewfuse.core.scaled import mirrored
 from viewfuse.errors import InputError
 from viewfuse.preprocessing.blanks import NO_CLUSTER, with_blank_rows
 from viewfuse.preprocessing.covariates.encoding import matched_frame
-from viewfuse.preprocessing.samples import patches_of
 from viewfuse.preprocessing.schema import as_fitted
 from viewfuse.progress import stage
 from viewfuse.views import Views
@@ -75,7 +68,8 @@ class AutoCluster(MappingClusterer):
         A key of `viewfuse.scaling.RECIPES`.
     n_components : int or "auto", or a list or dict of one per view, default="auto"
         How many components of a view are kept. "auto" follows the noise, up to 64, or 30 of a
-        sparse view, and may add three directions in which remote samples agree.
+        sparse view, and may add three directions in which remote samples agree. A fit with
+        `positions` ignores it for tables, which come as their niches.
     n_neighbors : int, pair of int or "auto", default="auto"
         Neighbours in the local and in the broad graphs. "auto" takes up to 16 and up to 100.
     diffusion_time : float, pair of float or "auto", default="auto"
@@ -172,6 +166,8 @@ class AutoCluster(MappingClusterer):
     """
 
     _streams = True
+    levels_: np.ndarray
+    tree_: pd.DataFrame
     stability_: np.ndarray
     distinct_: np.ndarray
     choices_: dict[str, Any]
@@ -372,35 +368,29 @@ class AutoCluster(MappingClusterer):
             )
 
     def _fit(self, data: Views, weights: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-        given = None if self.n_clusters == "auto" else int(self.n_clusters)
-        landmarks, reduced = self._learn_from_all_rows(data, given or 1)
-        landmarks = discount_isolated(landmarks, [view.matrix for view in reduced.views])
         sizes = _local_and_broad("n_neighbors", self.n_neighbors)
-        tissue, patches = self.preprocessor_.tissue, patches_of(data)
-        settings = pipeline.Settings(
-            given and min(given, len(landmarks.rows)),
-            self.max_clusters,
-            weights,
-            None if sizes is None else Sizes(*map(int, sizes)),
-            _local_and_broad("diffusion_time", self.diffusion_time),
-            self.refine,
-            NeighborSearch(self.neighbor_search, self.device),
-            np.array([scaler.importance for scaler in self.preprocessor_.scalers]),
-            None if patches is None else patches[landmarks.rows],
-            tissue is None or tissue.time > 0,
-            all(view.kind == "embedding" for view in data.views),
+        settings = Settings(
+            n_clusters=None if self.n_clusters == "auto" else int(self.n_clusters),
+            max_clusters=self.max_clusters,
+            weights=weights,
+            ranks=self._ranks(),
+            sizes=None if sizes is None else Sizes(*map(int, sizes)),
+            diffusion_times=_local_and_broad("diffusion_time", self.diffusion_time),
+            refine=self.refine,
+            n_resamples=self.n_resamples,
+            max_samples=self.max_samples,
+            search=NeighborSearch(self.neighbor_search, self.device),
         )
-        found = pipeline.cluster(reduced.views, reduced.relevance, landmarks, settings)
-        found = self._place_samples(reduced, landmarks, found)
-        stable, islands = self._judge(found, settings, rng)
-        self._keep_evidence(data[landmarks.rows], found, stable, islands)
-        self._describe(data, reduced, landmarks, found)
-        warn_of_fit(data, found, settings)
-        return found.linked.weights
+        matrices, step = self._scale_and_resume(data, settings.ranks)
+        found = run_stages(data, matrices, self.preprocessor_, settings, step, rng)
+        self._preprocessor, self._predictor = found.preprocessor, found.predictor
+        self._evidence = found.evidence
+        self.__dict__.update(found.results)
+        return found.weights
 
-    def _learn_from_all_rows(self, data: Views, n_clusters: int) -> tuple[Landmarks, Reduced]:
-        """The passes before the tree, which a checkpoint spares and a device takes over."""
-        ranks, checkpoint = self._ranks(), None
+    def _scale_and_resume(self, data: Views, ranks: list[int | str]) -> tuple[list[Any], Any]:
+        """The scaled views on their device, and what runs a step unless the checkpoint has it."""
+        checkpoint = None
         if self.checkpoint is not None:
             # The ranks follow their views, in whatever order those were given.
             checkpoint = Checkpoint(self.get_params() | {"n_components": ranks}, data)
@@ -414,99 +404,7 @@ class AutoCluster(MappingClusterer):
                 matrix if holds_links(view) else map_rows(partial(mirrored, self.device), matrix)
                 for view, matrix in zip(data.views, matrices, strict=True)
             ]
-
-        def choose() -> list[np.ndarray]:
-            identify = self.preprocessor_.identities
-            return choose_landmarks(data, matrices, identify, n_clusters, self.max_samples).arrays()
-
-        with stage("Choosing the landmarks"):
-            landmarks = Landmarks.of(step("landmarks", choose))
-        correction = self.preprocessor_.correction
-        adjusted = {x.position: x.axes for x in correction.design.components} if correction else {}
-        in_tissue = self.preprocessor_.tissue is not None
-        return landmarks, reduce_views(
-            data, matrices, landmarks, ranks, step, adjusted=adjusted, in_tissue=in_tissue
-        )
-
-    def _place_samples(
-        self, reduced: Reduced, landmarks: Landmarks, found: pipeline.Clustering
-    ) -> pipeline.Clustering:
-        """Set the results that have a row for each sample. Returns `found` under their numbers."""
-        first = assign.make_predictor(reduced.views, landmarks, found, refine=self.refine)
-        embedding = found.embeddings[found.levels.main]
-        table, self.embedding_ = assign.place_all(
-            first, reduced.matrices, landmarks, embedding, self.device
-        )
-        # A few columns are loaded at a time, because they are most of a streamed fit's memory.
-        self.levels_ = assign.load_columns(table, slice(predictor.LEVELS, None), np.int32)
-        found = assign.numbered_by_size(found, self.levels_)
-        self._predictor = assign.make_predictor(reduced.views, landmarks, found, refine=self.refine)
-        table = assign.load_columns(table, slice(predictor.LEVELS), np.float32)
-        self.confidence_ = predictor.warn_of_lost(table[:, predictor.CONFIDENCE]).astype(np.float64)
-        self.outliers_ = table[:, predictor.OUTLIER] > 0
-        self.conflict_ = table[:, predictor.CONFLICT].copy()
-        del table
-        self.labels_ = self.levels_[:, found.levels.main].astype(np.intp)
-        self.labels_ *= found.has_groups
-        return found
-
-    def _judge(
-        self,
-        found: pipeline.Clustering,
-        settings: pipeline.Settings,
-        rng: np.random.Generator,
-    ) -> tuple[Stability, list[np.ndarray]]:
-        """Set the evidence for the splits. Returns each level's stability and islands."""
-        splits, rngs = tree.find_splits(found, found.lda.mass), rng.spawn(self.n_resamples)
-        stable = stability(found, splits, settings, rngs)
-        borders = [
-            found.gaps.borders(labels, allow_for_bends=True) for labels in found.levels.labels.T
-        ]
-        self.tree_ = tree.tree_table(splits, borders, self.levels_, stable.splits)
-        self.candidates_ = found.candidates if settings.n_clusters is None else None
-        self.structure_, self.neighbor_recall_ = found.excess, settings.search.recall
-        return stable, [some.islands() for some in borders]
-
-    def _keep_evidence(
-        self, part: Views, found: pipeline.Clustering, stable: Stability, islands: list[np.ndarray]
-    ) -> None:
-        """Keep the evidence of each level, from the landmarks, and set that of the main one."""
-        linked, schemas, levels = found.linked, self.preprocessor_.schemas, found.levels.labels
-        names = [schemas[v].name for v in sorted(self.preprocessor_.in_use)]
-        graphs = dict(zip(part.names, linked.graphs, strict=True))
-        finest = self.preprocessor_.with_profiles(part, levels[:, -1], linked.weights).profiles
-        numbers = np.arange(len(islands[found.levels.main])) * found.has_groups
-        self._keep_profiles(part, numbers[levels[:, found.levels.main]], linked.weights)
-        self._evidence = LevelEvidence(
-            islands,
-            stable.clusters,
-            map_blocks(partial(evidence.marker_table, part, self.preprocessor_, names), levels.T),
-            stable.tables,
-            {name: cluster_flows(graphs[name], levels[:, -1]) for name in names},
-            [] if finest is None else finest.centers,
-            levels.shape[1] - 1,
-        )
-        self.__dict__.update(self._evidence.results(levels, found.levels.main, numbers))
-
-    def _describe(
-        self, data: Views, reduced: Reduced, landmarks: Landmarks, found: pipeline.Clustering
-    ) -> None:
-        """Set how the views agree, and what was chosen."""
-        linked, schemas = found.linked, self.preprocessor_.schemas
-        names = list(self._evidence.flows)
-        agreement = evidence.agreement_table(linked.agreement.share, data.names)
-        self.agreement_ = agreement.loc[names, names]
-        ranks = (len(view.map.mean) for view in reduced.views)
-        self.choices_ = {
-            "n_clusters": int(self.labels_.max()) + 1,
-            "scaling": self.scaling_,
-            "n_components": dict(zip(data.names, ranks, strict=True)),
-            "view_weights": dict.fromkeys((schema.name for schema in schemas), 0.0)
-            | dict(zip(data.names, linked.weights.tolist(), strict=True)),
-            "n_neighbors": list(linked.sizes),
-            "diffusion_time": found.levels.cuts[found.levels.main].times,
-            "max_samples": len(data) if len(landmarks.hashes) else len(landmarks.rows),
-        }
+        return matrices, step
 
     def _ranks(self) -> list[int | str]:
         names = [schema.name for schema in self.preprocessor_.schemas]

@@ -1,167 +1,138 @@
-"""AutoCluster's stages in order, from the landmarks' coordinates to nested clusters."""
+"""AutoCluster's stages in order, from the scaled views to the results."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
-from viewfuse.auto import choice, structure
-from viewfuse.auto.components import ReducedView
-from viewfuse.auto.cuts import Cut, Cutter
-from viewfuse.auto.discriminant import Lda
-from viewfuse.auto.fusion import Fused, Sizes, cluster_flows, fuse, neighborhood_sizes, view_graph
-from viewfuse.auto.gaps import GapTest
-from viewfuse.auto.landmarks import Landmarks
-from viewfuse.auto.levels import Levels, choose_levels, nest
-from viewfuse.auto.resamples import Resampler
-from viewfuse.auto.weights import Agreement, learn_weights, measure_agreement, with_last_resorts
+from viewfuse.auto.assign import place_samples
+from viewfuse.auto.caveats import warn_of_fit
+from viewfuse.auto.clustering import Clustering, Settings, Traits, cluster
+from viewfuse.auto.evidence import LevelEvidence, agreement_table, marker_table
+from viewfuse.auto.fusion import cluster_flows
+from viewfuse.auto.landmarks import Landmarks, choose_landmarks, discount_isolated
+from viewfuse.auto.predictor import LevelPredictor
+from viewfuse.auto.reduce import Reduced, reduce_views
+from viewfuse.auto.stability import Stability, stability
+from viewfuse.auto.tree import find_splits, tree_table
 from viewfuse.blocks import map_blocks
-from viewfuse.core.neighbors import NeighborSearch
+from viewfuse.preprocessing.preprocessor import Preprocessor
+from viewfuse.preprocessing.samples import patches_of
 from viewfuse.progress import stage
-
-# The search looks for this many clusters at first, and then for this many times more.
-_FIRST_RANGE = 36
-_RANGE_GROWTH = 3
-# It goes on if the best cut is this near the end of the range, and resamples agree on it this well.
-_RANGE_MARGIN = 8
-_MIN_AGREEMENT = 0.5
-# It also goes on if the last cut severs so few of the links.
-_MIN_CUT_FRACTION = 0.04
-_FEWEST_PER_CLUSTER = 4
+from viewfuse.views import Views
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The parameters that the stages need, and each view's `Scaler.importance`.
+class Outcome(NamedTuple):
+    """What a fit keeps. `results` are the estimator's public attributes, by name."""
 
-    None means choose from the data. In a tissue, the landmarks of one of the `patches` are alike
-    for being neighbours, and there are no groups unless it `has_pattern`. `is_embedded` says that
-    all views come from pretrained encoders.
-    """
-
-    n_clusters: int | None
-    max_clusters: int | None
-    weights: np.ndarray | None
-    sizes: Sizes | None
-    diffusion_times: list[float] | None
-    refine: bool
-    search: NeighborSearch
-    importance: np.ndarray
-    patches: np.ndarray | None = None
-    has_pattern: bool = True
-    is_embedded: bool = False
-
-
-class Linked(NamedTuple):
-    """The views' own graphs, how far they agree, their weights, and the graphs of all together."""
-
-    sizes: Sizes
-    graphs: list[sparse.csr_array]
-    agreement: Agreement
     weights: np.ndarray
-    fused: Fused
+    preprocessor: Preprocessor
+    predictor: LevelPredictor
+    evidence: LevelEvidence
+    results: dict[str, Any]
 
 
-class Clustering(NamedTuple):
-    """Everything that the stages found.
+def run_stages(
+    data: Views,
+    matrices: list[Any],
+    preprocessor: Preprocessor,
+    settings: Settings,
+    step: Any,
+    rng: np.random.Generator,
+) -> Outcome:
+    """Cluster the scaled `matrices` of `data`. A checkpoint's `step` spares finished passes."""
 
-    Without `has_groups` the levels are mere best splits. `by_score` says that neither the user nor
-    islands chose the number of clusters.
-    """
+    def choose() -> list[np.ndarray]:
+        sizes = settings.n_clusters or 1, settings.max_samples
+        return choose_landmarks(data, matrices, preprocessor.identities, *sizes).arrays()
 
-    linked: Linked
-    lda: Lda
-    gaps: GapTest
-    cutter: Cutter
-    by_score: bool
-    levels: Levels
-    embeddings: list[np.ndarray]
-    candidates: pd.DataFrame
-    has_groups: bool
-    excess: float | None
+    with stage("Choosing the landmarks"):
+        landmarks = Landmarks.of(step("landmarks", choose))
+    reduced = reduce_views(data, matrices, landmarks, settings.ranks, step, preprocessor)
+    landmarks = discount_isolated(landmarks, [view.matrix for view in reduced.views])
+    if settings.n_clusters:
+        settings = settings._replace(n_clusters=min(settings.n_clusters, len(landmarks.rows)))
+    traits = _traits(data, preprocessor, landmarks)
+
+    found = cluster(reduced, landmarks, settings, traits)
+    found, predictor, results = place_samples(reduced, landmarks, found, settings)
+
+    levels, main, weights = found.levels.labels, found.levels.main, found.linked.weights
+    splits = find_splits(found)
+    stable = stability(found, splits, settings, rng.spawn(settings.n_resamples))
+    borders = [found.gaps.borders(labels, allow_for_bends=True) for labels in levels.T]
+    results["tree_"] = tree_table(splits, borders, results["levels_"], stable.splits)
+    islands, part = [some.islands() for some in borders], data[landmarks.rows]
+    evidence = _level_evidence(part, preprocessor, found, stable, islands)
+    # Without groups, all clusters of the main level become cluster 0.
+    numbers = np.arange(len(islands[main])) * found.has_groups
+    preprocessor = preprocessor.with_profiles(part, numbers[levels[:, main]], weights)
+
+    names = list(evidence.flows)
+    agreement = agreement_table(found.linked.agreement.share, data.names)
+    results |= evidence.results(levels, main, numbers) | {
+        "agreement_": agreement.loc[names, names],
+        "candidates_": found.candidates if settings.n_clusters is None else None,
+        "structure_": found.excess,
+        "neighbor_recall_": settings.search.recall,
+        "choices_": {"n_clusters": int(results["labels_"].max()) + 1}
+        | _choices(data, preprocessor, reduced, landmarks, found),
+    }
+    warn_of_fit(data, found, settings, traits)
+    return Outcome(weights, preprocessor, predictor, evidence, results)
 
 
-def cluster(
-    views: Sequence[ReducedView], relevance: np.ndarray, landmarks: Landmarks, settings: Settings
-) -> Clustering:
-    """Link the landmarks, cut the graphs at many scales, and keep the best supported levels."""
-    mass = landmarks.mass
-    with stage("Linking the samples"):
-        linked = link(views, relevance, mass, settings)
-    counted = [view for view, weight in zip(views, linked.weights, strict=True) if weight]
-    lda = Lda(linked.fused.joined, mass, linked.fused.noise)
-    gaps = GapTest(counted, mass, settings.patches)
-    with stage("Cutting the graphs"):
-        cutter, cuts, candidates = _search(linked.fused, landmarks, settings)
-    given, excess, in_tissue = settings.n_clusters, None, settings.patches is not None
-    with stage("Weighing the evidence"):
-        free, has_groups = cuts[int(candidates.score.argmax())], given != 1
-        if in_tissue:
-            has_groups = settings.has_pattern if given is None else has_groups
-        else:
-            borders = map_blocks(gaps.borders, [cut.labels for cut in cuts])
-            free = choice.best_cut(cuts, candidates, borders, gaps, counted)
-            if given is None:
-                excess = structure.excess_structure(structure.measured_points(counted))
-                has_groups = choice.has_groups(borders, excess, counted, linked.agreement)
-        best = free
-        if given is not None and given not in (1, free.n_clusters):
-            best = cutter.cut(given)
-        chosen = choose_levels([best, free], cuts, candidates.support.to_numpy())
-        main = next(at for at, cut in enumerate(chosen) if cut is best)
-        if settings.refine and in_tissue:
-            chosen = [cutter.likeliest(cut.n_clusters, lda) for cut in chosen]
-        elif settings.refine:
-            chosen = [cut.settled(lda) for cut in chosen]
-        levels = nest(chosen, main, lda)
-    embeddings = [cut.embedding() for cut in levels.cuts]
-    by_score = given is None and free is cuts[int(candidates.score.argmax())]
-    candidates = choice.ranked(cuts, candidates, best)
-    return Clustering(
-        linked, lda, gaps, cutter, by_score, levels, embeddings, candidates, has_groups, excess
+def _traits(data: Views, preprocessor: Preprocessor, landmarks: Landmarks) -> Traits:
+    tissue, patches = preprocessor.tissue, patches_of(data)
+    return Traits(
+        importance=np.array([scaler.importance for scaler in preprocessor.scalers]),
+        patches=None if patches is None else patches[landmarks.rows],
+        has_pattern=tissue is None or tissue.time > 0,
+        is_embedded=all(view.kind == "embedding" for view in data.views),
     )
 
 
-def link(
-    views: Sequence[ReducedView], relevance: np.ndarray, mass: np.ndarray, settings: Settings
-) -> Linked:
-    """Weigh the views by how their neighbours agree, and fuse them."""
-    sizes = settings.sizes or neighborhood_sizes(len(mass))
-    spaces = [view.space for view in views]
-    graphs = [view_graph(space, sizes.local, settings.search) for space in spaces]
-    agreement = measure_agreement(spaces, graphs, mass)
-    weights = settings.weights
-    if weights is None:
-        weights = learn_weights(views, agreement, relevance, mass)
-        # If the views that bear each other out say nothing themselves, the others decide.
-        candidates = weights * settings.importance, settings.importance, weights
-        weights = next(some for some in candidates if some.any())
-    weights = with_last_resorts(weights, spaces)
-    narrow = np.array([view.is_narrow for view in views])
-    fused = fuse(spaces, graphs, weights, mass, sizes, settings.search, narrow)
-    return Linked(sizes, graphs, agreement, weights, fused)
+def _level_evidence(
+    part: Views,
+    preprocessor: Preprocessor,
+    found: Clustering,
+    stable: Stability,
+    islands: list[np.ndarray],
+) -> LevelEvidence:
+    """From the `part` of the data that the landmarks are. Views are in the user's order."""
+    linked, levels = found.linked, found.levels.labels
+    names = [preprocessor.schemas[v].name for v in sorted(preprocessor.in_use)]
+    graphs = dict(zip(part.names, linked.graphs, strict=True))
+    finest = preprocessor.with_profiles(part, levels[:, -1], linked.weights).profiles
+    return LevelEvidence(
+        islands=islands,
+        stability=stable.clusters,
+        markers=map_blocks(partial(marker_table, part, preprocessor, names), levels.T),
+        resampled=stable.tables,
+        flows={name: cluster_flows(graphs[name], levels[:, -1]) for name in names},
+        centers=[] if finest is None else finest.centers,
+        centered=levels.shape[1] - 1,
+    )
 
 
-def _search(
-    fused: Fused, landmarks: Landmarks, settings: Settings
-) -> tuple[Cutter, list[Cut], pd.DataFrame]:
-    """Cut into ever more clusters, for as long as the data may hold more."""
-    given, reach = settings.n_clusters or 2, _FIRST_RANGE
-    limit = max(len(landmarks.rows) // _FEWEST_PER_CLUSTER, 2)
-    cap = min(settings.max_clusters or limit, limit)
-    while reach < given:
-        reach *= _RANGE_GROWTH
-    while True:
-        most = max(min(reach, limit), given)
-        resampler = Resampler(fused, landmarks.mass, landmarks.seeds, most, settings.patches)
-        cutter = Cutter(resampler, settings.diffusion_times, is_embedded=settings.is_embedded)
-        cuts, table = cutter.candidates(cutter.counts(min(reach, cap)), cutter.all)
-        best = table.iloc[max(table.score.argmax(), table.support.argmax())]
-        severed = 1 - cluster_flows(fused.plain, cuts[-1].labels).trace()
-        is_near_end = best.n_clusters > reach - _RANGE_MARGIN and best.agreement > _MIN_AGREEMENT
-        if reach >= cap or not (is_near_end or severed < _MIN_CUT_FRACTION):
-            return cutter, cuts, table
-        reach *= _RANGE_GROWTH
+def _choices(
+    data: Views,
+    preprocessor: Preprocessor,
+    reduced: Reduced,
+    landmarks: Landmarks,
+    found: Clustering,
+) -> dict[str, Any]:
+    """Each automatic choice, under the name of the parameter that overrides it."""
+
+    def by_view(values: Any) -> dict[str, Any]:
+        return dict(zip(data.names, values, strict=True))
+
+    unused = dict.fromkeys((schema.name for schema in preprocessor.schemas), 0.0)
+    return {
+        "scaling": by_view(scaler.recipe for scaler in preprocessor.scalers),
+        "n_components": by_view(len(view.map.mean) for view in reduced.views),
+        "view_weights": unused | by_view(found.linked.weights.tolist()),
+        "n_neighbors": list(found.linked.sizes),
+        "diffusion_time": found.levels.cuts[found.levels.main].times,
+        "max_samples": len(data) if len(landmarks.hashes) else len(landmarks.rows),
+    }

@@ -1,6 +1,6 @@
 """From the scaled views of all samples to the landmarks' coordinates."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from viewfuse.core.graphs import holds_links
 from viewfuse.core.reduction import usual_rank
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.errors import InputError
+from viewfuse.preprocessing.preprocessor import Preprocessor
 from viewfuse.progress import stage
 from viewfuse.views import View, Views
 
@@ -38,15 +39,15 @@ def reduce_views(
     landmarks: Landmarks,
     ranks: Sequence[int | str],
     step: Callable[[str, Callable[[], Arrays]], Arrays],
-    *,
-    adjusted: Mapping[int, np.ndarray],
-    in_tissue: bool,
+    preprocessor: Preprocessor,
 ) -> Reduced:
     """Principal components of each table, and for each network what its links lead to.
 
-    Each table is one `step` of a fit that can be resumed. Tables that were `adjusted` for
-    covariates come as components along those axes, and niches need no reduction.
+    Each table is one `step` of a fit that can be resumed. Tables that were adjusted for
+    covariates come as components already, and a tissue's niches need no reduction.
     """
+    correction, in_tissue = preprocessor.correction, preprocessor.tissue is not None
+    adjusted = {x.position: x.axes for x in correction.design.components} if correction else {}
     matrices, relevance = list(matrices), np.ones(len(matrices))
     networks = [v for v, view in enumerate(data.views) if holds_links(view)]
     most = [usual_rank(1, is_sparse=v.kind in ("sparse", "counts", "graph")) for v in data.views]

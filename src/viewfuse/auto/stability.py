@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from viewfuse.auto.clustering import Clustering, Settings
 from viewfuse.auto.labellings import best_overlaps, contingency, held_overlap
-from viewfuse.auto.pipeline import Clustering, Settings
 from viewfuse.auto.tree import Split
 from viewfuse.blocks import map_blocks
 from viewfuse.progress import stage

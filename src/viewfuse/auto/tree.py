@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from viewfuse.auto.clustering import Clustering
 from viewfuse.auto.gaps import Borders
 from viewfuse.auto.labellings import parents
-from viewfuse.auto.pipeline import Clustering
 from viewfuse.auto.resamples import TIE_BREAK
 from viewfuse.core.kmeans import cluster_means, consecutive, lloyd, ward_levels
 from viewfuse.core.linalg import singular_basis
@@ -24,8 +24,9 @@ class Split(NamedTuple):
     second: np.ndarray
 
 
-def find_splits(found: Clustering, mass: np.ndarray) -> list[Split]:
+def find_splits(found: Clustering) -> list[Split]:
     """From the root down. Between two levels, Ward's method on the finer one decides."""
+    mass = found.lda.mass
     splits, coarse = [], np.zeros(len(mass), np.intp)
     for level, (labels, embedding) in enumerate(
         zip(found.levels.labels.T, found.embeddings, strict=True)
