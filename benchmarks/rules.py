@@ -28,7 +28,7 @@ SETS = (  # noqa: SIM905
 RULES = {
     "Nothing": None,
     "Weights of views": ("clustering.learn_weights", lambda views, *_: np.ones(len(views))),
-    "The views' own graphs": ("fusion._PER_VIEW", 0),
+    "The views' own graphs": ("fusion._OWN_GRAPHS_WEIGHT", 0),
     "Axes of remote samples": ("components._with_remote_axes", lambda axes, *_: axes),
     "Discounting isolated samples": ("pipeline.discount_isolated", lambda found, _: found),
     "All but four resamples": ("cuts._N_CELLS", 0),

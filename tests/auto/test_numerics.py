@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from viewfuse.auto import gaps
 from viewfuse.auto.discriminant import Lda
-from viewfuse.auto.labellings import likeness
+from viewfuse.auto.labellings import pairwise_ari
 from viewfuse.core.kmeans import ward_levels
 from viewfuse.core.reduction import count_above_noise
 
@@ -36,7 +36,7 @@ def test_adjusted_rand_is_that_of_scikit_learn(rng, n_first, n_second, share_cop
     second = np.where(
         rng.random(90) < share_copied, first % n_second, rng.integers(0, n_second, 90)
     )
-    assert likeness([first, second])[0, 1] == pytest.approx(adjusted_rand_score(first, second))
+    assert pairwise_ari([first, second])[0, 1] == pytest.approx(adjusted_rand_score(first, second))
 
 
 @pytest.mark.parametrize(("n_clusters", "width"), [(2, 1), (3, 5), (6, 10)])

@@ -59,6 +59,13 @@ def test_a_failed_fit_leaves_the_earlier_one_whole():
     np.testing.assert_array_equal(model.predict(views), labels)
 
 
+def test_a_refit_forgets_how_the_files_of_the_earlier_fit_were_read():
+    views, _ = planted(60, 2)
+    model = Signs().fit(views)
+    model.read_options_ = {"id_column": "patient"}
+    assert model.fit(views).read_options_ == {}
+
+
 def test_parameters_given_as_numpy_scalars_come_back_plain():
     model = Signs(np.uint8(3)).set_params(random_state=np.int64(1))
     assert json.loads(json.dumps(model.get_params()))["n_clusters"] == 3

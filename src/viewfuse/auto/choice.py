@@ -9,16 +9,16 @@ from viewfuse.auto import structure
 from viewfuse.auto.components import ReducedView
 from viewfuse.auto.cuts import Cut
 from viewfuse.auto.gaps import Borders, GapTest
-from viewfuse.auto.labellings import likeness
+from viewfuse.auto.labellings import pairwise_ari
 from viewfuse.auto.weights import Agreement
 from viewfuse.base.results import FEWEST_TO_JUDGE
 
 # Two cuts into as many clusters are the same answer above this ARI.
-_ALIKE = 0.9
-# Groups may touch if the spectrum shows them: one more would cost a fifth more to cut off.
+_SAME_ARI = 0.9
+# Groups without a clear gap count if one more cluster would cost this share more to cut off.
 _MIN_EIGENGAP = 0.2
-# The width of the border between two Gaussians 3.8 standard deviations apart.
-_VALLEY = 1.9
+# A valley is as wide as the border between two Gaussians 3.8 standard deviations apart.
+_MIN_VALLEY_WIDTH = 1.9
 # Among fewer samples, finding no groups is no reason to merge clusters that have support.
 _MIN_SAMPLES_TO_MERGE = 80
 
@@ -59,7 +59,7 @@ def best_cut(
         return best
     if (
         islands.n_clusters == best.n_clusters
-        and likeness([islands.labels, best.labels])[0, 1] > _ALIKE
+        and pairwise_ari([islands.labels, best.labels])[0, 1] > _SAME_ARI
     ):
         return best
     largest = islands.labels == np.bincount(islands.labels).argmax()
@@ -75,7 +75,7 @@ def ranked(cuts: Sequence[Cut], table: pd.DataFrame, chosen: Cut) -> pd.DataFram
     Islands that no graph was cut into have a score, and no support.
     """
     if chosen.n_clusters not in set(table.n_clusters):
-        score = likeness([cut.labels for cut in [chosen, *cuts]])[0, 1:] @ table.support
+        score = pairwise_ari([cut.labels for cut in [chosen, *cuts]])[0, 1:] @ table.support
         own = pd.DataFrame({"n_clusters": [chosen.n_clusters], "support": 0.0, "score": score})
         table = pd.concat([table, own], ignore_index=True)
     table = table.assign(chosen=table.n_clusters == chosen.n_clusters)
@@ -94,7 +94,7 @@ def _most_islands(
     found = [
         cut
         for (cut, own), eigengap in zip(pairs, table.eigengap, strict=True)
-        if eigengap > _MIN_EIGENGAP and own.all_beyond_gaussian(_VALLEY)
+        if eigengap > _MIN_EIGENGAP and own.all_beyond_gaussian(_MIN_VALLEY_WIDTH)
     ]
     merged = (cut._replace(labels=own.islands()[cut.labels]) for cut, own in pairs)
     for cut in sorted(merged, key=lambda cut: -cut.n_clusters):

@@ -10,24 +10,24 @@ from viewfuse.blocks.threads import one_blas_thread
 from viewfuse.core.linalg import inverse, singular_basis, unit_rows
 from viewfuse.core.reduction import PrincipalAxes, count_above_noise, principal_components
 from viewfuse.core.scaled import ScaledMatrix, row_softness, soft_rows
+from viewfuse.preprocessing.scaler import NARROW_WIDTH
 
 # Up to this many columns, one pass for all their products is faster than several for a few.
 _EXACT_COLUMNS = 1024
-# In fewer columns than this the noise cannot be told from the spectrum, and all are kept.
-NARROW = 10
 # Singular values below this share of the largest are rounding.
-_FAINTEST = 1e-3
-# A component must exceed the noise that nine in ten columns stay below, by what chance gives and
-# within these limits.
-_UNEQUAL = (1.15, 1.7)
-# A row this many times as long as nine in ten are is left out of the space's centre and spread.
-_OUTLYING = 3
-# A softness at which rows keep their lengths.
-_STIFF = 1e6
-# So many of the longest rows may hold a rare group, and add up to so many axes.
+_MIN_SINGULAR_SHARE = 1e-3
+# A component's variance must exceed the noise of a noisy column by the factor that chance gives.
+# That factor is kept within this range.
+_NOISE_FACTOR_RANGE = (1.15, 1.7)
+# A row this many times as long as the 90th percentile is left out of the centre and the spread.
+_OUTLYING_LENGTH = 3
+# At this softness, rows keep their lengths.
+_NO_SOFTENING = 1e6
+# A rare group is sought among this many of the longest rows.
 _N_LONGEST = 24
+# It adds up to this many axes.
 _MAX_REMOTE_AXES = 3
-# Among fewer samples, so many are not rare.
+# Among fewer samples, a group of that size would not be rare.
 _MIN_ROWS_FOR_RARE = 10 * _N_LONGEST
 
 
@@ -94,12 +94,12 @@ class ReducedView(NamedTuple):
     def is_narrow(self) -> bool:
         """Whether it is a table of few columns."""
         columns = np.unique(self.sources[self.matrix.column_scale != 0])
-        return len(columns) <= NARROW and not self.map.is_network
+        return len(columns) <= NARROW_WIDTH and not self.map.is_network
 
     @property
     def has_spikes(self) -> bool:
         """For columns that `are_components`, whether some stand out from the noise."""
-        matrix = unsqueezed(self.matrix)
+        matrix = at_full_lengths(self.matrix)
         squares = np.sort(matrix.squared_column_norms())[::-1]
         return count_above_noise(squares, squares.sum(), *matrix.shape) > 0
 
@@ -124,18 +124,18 @@ def table_map(
     found = principal_components(matrix, wanted, rng=rng, exact_columns=exact)
     axes, singular = found.axes, found.singular_values
     n_columns = int(np.count_nonzero(landmarks.column_scale))
-    kept = max(np.count_nonzero(singular > _FAINTEST * singular[0]), 1)
-    if rank == "auto" and n_columns > NARROW:
+    kept = max(np.count_nonzero(singular > _MIN_SINGULAR_SHARE * singular[0]), 1)
+    if follows_noise := rank == "auto" and n_columns > NARROW_WIDTH:
         n_signal = _count_signal(landmarks, found, distinct_share, are_components)
         # Components just under the edge of the noise still hold signal, which other views bear out.
         kept = min(kept, 2 * n_signal + 2)
     axes = axes[:, :kept]
-    if rank == "auto" and n_columns > NARROW:
+    if follows_noise:
         with one_blas_thread():
             axes = _with_remote_axes(axes, landmarks, n_remote)
     # Where a few components hold all but noise, a sample's length along them is signal: evening it
     # out would draw a far group in among the rest.
-    keeps_lengths = axes.shape[1] <= NARROW < n_columns and not has_depth
+    keeps_lengths = axes.shape[1] <= NARROW_WIDTH < n_columns and not has_depth
     # So it is where the view is nearly a line, however many columns measure it.
     n_effective = np.sum(singular[:kept] ** 2) ** 2 / np.sum(singular[:kept] ** 4)
     keeps_lengths |= bool(n_effective < 2 and not has_depth)
@@ -144,7 +144,7 @@ def table_map(
     scores = unit.scores(landmarks).points[landmarks.observed]
     # The few longest rows must not set the origin or the unit.
     squares = np.einsum("ij,ij->i", scores, scores)
-    scores = scores[squares <= np.quantile(squares, 0.9, method="higher") * _OUTLYING**2]
+    scores = scores[squares <= np.quantile(squares, 0.9, method="higher") * _OUTLYING_LENGTH**2]
     gain = 1 / (np.sqrt(scores.var(axis=0, dtype=np.float64).sum()) or 1.0)
     mean = (gain * scores.mean(axis=0)).astype(np.float32)
     return replace(unit, axes=(gain * axes).astype(axes.dtype), mean=mean)
@@ -153,7 +153,7 @@ def table_map(
 def identity_map(matrix: ScaledMatrix) -> ViewMap:
     """The map of a view that is reduced, centred and evened out already."""
     width = matrix.shape[1]
-    return ViewMap(np.eye(width, dtype=np.float32), np.zeros(width, np.float32), _STIFF)
+    return ViewMap(np.eye(width, dtype=np.float32), np.zeros(width, np.float32), _NO_SOFTENING)
 
 
 def reduced_view(view_map: ViewMap, landmarks: ScaledMatrix) -> ReducedView:
@@ -168,7 +168,7 @@ def reduced_view(view_map: ViewMap, landmarks: ScaledMatrix) -> ReducedView:
     return ReducedView(view_map, landmarks, space, Space(plain, scores.observed), grain, sources)
 
 
-def unsqueezed(matrix: ScaledMatrix) -> ScaledMatrix:
+def at_full_lengths(matrix: ScaledMatrix) -> ScaledMatrix:
     """The observed rows, at the lengths that they had before those were evened out."""
     matrix = matrix[matrix.observed]
     norms = matrix.squared_norms * inverse(matrix.row_scale) ** 2
@@ -198,7 +198,7 @@ def _count_signal(
         count = count_above_noise(squares, total, n_rows, n_equal)
     # Of columns that are components, the upper ones hold the rest of the signal, not more noise.
     noisy = np.quantile(left, 0.5 if are_components else 0.9, axis=0)
-    edge = np.clip((1 + np.sqrt(varying.sum() / n_rows)) ** 2, *_UNEQUAL)
+    edge = np.clip((1 + np.sqrt(varying.sum() / n_rows)) ** 2, *_NOISE_FACTOR_RANGE)
     below = squares[1:] / n_rows < edge * noisy[:-1]
     return min(count, 1 + int(below.argmax())) if below.any() else count
 
@@ -207,13 +207,13 @@ def _with_remote_axes(axes: np.ndarray, landmarks: ScaledMatrix, n_remote: int) 
     """Add the directions in which far samples agree: a rare group sways no component."""
     longest = np.argsort(-inverse(landmarks.row_scale), kind="stable")[:_N_LONGEST]
     rows = np.union1d(longest, np.arange(landmarks.shape[0])[::-1][:n_remote])
-    rest = unsqueezed(landmarks[rows]).toarray()
+    rest = at_full_lengths(landmarks[rows]).toarray()
     rest -= rest @ axes @ axes.T
     n_rows, n_columns = len(rest), len(axes) - axes.shape[1]
     if min(n_rows, n_columns) < 2 or landmarks.shape[0] < _MIN_ROWS_FOR_RARE:
         return axes
     # At equal lengths, one wild row cannot claim a direction.
-    rest = unit_rows(rest) * (np.linalg.norm(rest, axis=1, keepdims=True) > _FAINTEST)
+    rest = unit_rows(rest) * (np.linalg.norm(rest, axis=1, keepdims=True) > _MIN_SINGULAR_SHARE)
     basis = singular_basis(rest @ rest.T, _MAX_REMOTE_AXES)
     count = count_above_noise(basis.values**2, float(np.sum(rest**2)), n_rows, n_columns)
     return np.hstack([axes, rest.T @ basis.to_left[:, :count]])
@@ -221,7 +221,7 @@ def _with_remote_axes(axes: np.ndarray, landmarks: ScaledMatrix, n_remote: int) 
 
 def step_variances(matrix: ScaledMatrix) -> np.ndarray:
     """Per column, (step/2)², which just merges two humps a step apart; at most its variance."""
-    matrix = unsqueezed(matrix[:500] if matrix.observed[:500].sum() > 100 else matrix)
+    matrix = at_full_lengths(matrix[:500] if matrix.observed[:500].sum() > 100 else matrix)
     variances = matrix.squared_column_norms() / matrix.shape[0]
     if matrix.is_sparse:
         return variances

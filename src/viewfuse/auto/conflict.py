@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import log_softmax
 
 # The chance, before looking, that a view was measured on another sample.
-_MIX_UP = 0.05
+_MIX_UP_PRIOR = 0.05
+# Each view's scores are multiplied by the one of these that fits its labels best.
 _TEMPERATURES = (1.0, 0.5, 0.25, 0.1, 0.03)
 
 
@@ -16,7 +17,7 @@ class Conflict:
     """Judges each view's discriminant scores, times its temperature, against the other views'."""
 
     temperatures: np.ndarray
-    mix_up: float = _MIX_UP
+    mix_up: float = _MIX_UP_PRIOR
 
     def __call__(self, scores: Sequence[np.ndarray], labels: np.ndarray) -> np.ndarray:
         """The chance that some view of a sample belongs to another, beyond the chance beforehand.
@@ -43,8 +44,8 @@ def fit_conflict(scores: Sequence[np.ndarray], labels: np.ndarray) -> Conflict:
     def loss(part: np.ndarray) -> float:
         chances = np.exp(log_softmax(part, axis=0)[labels, np.arange(len(labels))])
         # Mix-ups between two clusters would pass for an overlap of those, and hide themselves.
-        kept = np.sort(chances)[int(_MIX_UP * len(chances)) :]
-        return float(-np.log((1 - _MIX_UP) * kept + _MIX_UP / len(part)).sum())
+        kept = np.sort(chances)[int(_MIX_UP_PRIOR * len(chances)) :]
+        return float(-np.log((1 - _MIX_UP_PRIOR) * kept + _MIX_UP_PRIOR / len(part)).sum())
 
     best = [np.argmin([loss(t * part) for t in _TEMPERATURES]) for part in scores]
     return Conflict(np.array(_TEMPERATURES, np.float32)[best])

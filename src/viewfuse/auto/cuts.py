@@ -10,21 +10,22 @@ from scipy.special import entr
 
 from viewfuse.auto.discriminant import Lda
 from viewfuse.auto.fusion import N_GRAPHS
-from viewfuse.auto.labellings import likeness
+from viewfuse.auto.labellings import pairwise_ari
 from viewfuse.auto.resamples import Resample, Resampler
 from viewfuse.blocks import map_blocks
 
 # Resamples are drawn until they have this many cells in all, and at least one of each graph.
 _N_CELLS = 2000
-# Every number of clusters up to this one is tried. Beyond it they grow by the factor, and those at
-# so many of the widest eigengaps are added.
+# Every number of clusters up to this one is tried.
 _ALL_UP_TO = 12
+# Beyond it, the numbers grow by this factor.
 _GROWTH = 1.2
+# The numbers at this many of the widest eigengaps are tried as well.
 _N_GAPS = 3
 # Cuts that cost less than this sever a link or two, and ratios of so few are noise.
 _COST_FLOOR = 0.005
-# A cut's merit is modularity × agreement² × (eigengap + floor)^0.3, and its support that to the
-# fourth. The powers lie on a plateau of the accuracy on labelled public data.
+# A cut's merit is modularity × agreement² × (eigengap + floor)^0.3, and its support is merit⁴.
+# The powers lie on a plateau of the accuracy on labelled public data.
 _AGREEMENT_POWER = 2
 _GAP_POWER = 0.3
 _GAP_FLOOR = 0.05
@@ -32,7 +33,7 @@ _SUPPORT_POWER = 4
 # An encoder sets a few broad families, such as shoes and clothes, far apart. Their modularity is
 # low, and at this power the kinds within them win.
 _EMBEDDED_MODULARITY_POWER = 3
-# Merit falls by e for each cluster in so many samples, as a small cohort bears only a few.
+# For K clusters of n samples, merit is multiplied by exp(−this × K / n): a small cohort bears few.
 _SAMPLES_PER_CLUSTER = 3
 
 
@@ -49,22 +50,23 @@ class Cut(NamedTuple):
 
     def again(self, resample: Resample) -> np.ndarray:
         """The labels of the same cut in another resample."""
-        return resample.cut(self.n_clusters, self.times[resample.graph // 2])[resample.cells]
+        return resample.cut(self.n_clusters, self.times[resample.is_broad])[resample.cells]
 
     def settled(self, lda: Lda) -> "Cut":
+        """The cut with its borders settled by the discriminant."""
         return self._replace(labels=lda.refine(self.labels, self.resample.voters))
 
     def embedding(self) -> np.ndarray:
-        return self.resample.embedding(self.n_clusters, self.times[self.resample.graph // 2])
+        return self.resample.embedding(self.n_clusters, self.times[self.resample.is_broad])
 
 
 class Rivals(NamedTuple):
-    """Each resample's cut into one number of clusters, and the `likeness` of each pair."""
+    """Each resample's cut into one number of clusters, and the `ari` of each pair."""
 
     cuts: list[Cut]
     modularity: np.ndarray
     code_length: np.ndarray
-    likeness: np.ndarray
+    ari: np.ndarray
 
     def ranked(self, among: np.ndarray) -> np.ndarray:
         """Some of the cuts, from the one that describes a walk on the graph most briefly."""
@@ -72,9 +74,9 @@ class Rivals(NamedTuple):
         return among[np.lexsort((self.code_length[among], shortfalls))]
 
     def typical(self, among: np.ndarray) -> tuple[int, float]:
-        """Of the best cuts the one most like the others, and its mean likeness to them."""
+        """Of the best cuts the one most like the others, and its mean ARI with them."""
         best = self.ranked(among)[: len(among) // N_GRAPHS]
-        agreement = (self.likeness[np.ix_(best, among)].sum(axis=1) - 1) / (len(among) - 1)
+        agreement = (self.ari[np.ix_(best, among)].sum(axis=1) - 1) / (len(among) - 1)
         return int(best[agreement.argmax()]), float(agreement.max())
 
 
@@ -101,7 +103,7 @@ class Cutter:
         return max(cuts, key=lambda cut: (cut.n_clusters, lda.likelihood(cut.labels)))
 
     def chosen_again(self, rng: np.random.Generator) -> Cut:
-        """The cut with the best score by a random resample of each graph, in another cohort."""
+        """The cut that another cohort might choose: the best by one resample of each graph."""
         among = rng.permuted(self.all.reshape(-1, N_GRAPHS), axis=0)[0]
         cuts, table = self.candidates(sorted(self._rivals), among)
         # The resamples share their components and neighbours, which another cohort would not.
@@ -121,7 +123,7 @@ class Cutter:
 
         A cut is well supported if it keeps links inside clusters, if the resamples agree on it, and
         if one more cluster would cost much more than the last one did. Its score is its mean
-        likeness to all cuts, by their support: so a near tie cannot flip the answer to a cut that
+        ARI with all cuts, by their support: so a near tie cannot flip the answer to a cut that
         is unlike the rest.
         """
         eigengaps = self._eigengaps(among)
@@ -146,7 +148,7 @@ class Cutter:
             "modularity": modularity,
             "agreement": agreement,
             "support": support,
-            "score": likeness([cut.labels for cut in cuts]) @ support,
+            "score": pairwise_ari([cut.labels for cut in cuts]) @ support,
         }
         return cuts, pd.DataFrame(table)
 
@@ -160,23 +162,23 @@ class Cutter:
 
     def _rivals_of(self, n_clusters: int) -> Rivals:
         if n_clusters not in self._rivals:
-            times = self._times or [self._shared_time(kind, n_clusters) for kind in range(2)]
+            times = self._times or [self._shared_time(x, n_clusters) for x in (False, True)]
             cuts, flows = [], []
             for resample in self.resamples:
-                labels = resample.cut(n_clusters, times[resample.graph // 2])
+                labels = resample.cut(n_clusters, times[resample.is_broad])
                 cuts.append(Cut(labels[resample.cells], resample, times))
                 flows.append(resample.flows(labels))
             self._rivals[n_clusters] = Rivals(
                 cuts,
                 np.array([some.trace() - np.sum(some.sum(axis=1) ** 2) for some in flows]),
                 np.array(list(map(_code_length, flows))),
-                likeness([cut.labels for cut in cuts]),
+                pairwise_ari([cut.labels for cut in cuts]),
             )
         return self._rivals[n_clusters]
 
-    def _shared_time(self, kind: int, n_clusters: int) -> float:
+    def _shared_time(self, is_broad: bool, n_clusters: int) -> float:
         """A power of 2, so that many numbers of clusters share one of Ward's trees."""
-        times = [r.natural_time(n_clusters) for r in self.resamples if r.graph // 2 == kind]
+        times = [r.natural_time(n_clusters) for r in self.resamples if r.is_broad == is_broad]
         return float(2 ** np.round(np.mean(np.log2(times))))
 
 

@@ -12,6 +12,7 @@ _SHRINKAGE = 0.1
 # The neighbours' votes are the prior. Being squared, they stand up to LDA's overconfidence, and a
 # cluster without a link to a sample can hardly claim it, which keeps curved clusters whole.
 VOTE_POWER = 2
+# Added to each vote, so that its logarithm is finite.
 VOTE_FLOOR = 1e-4
 _MAX_ROUNDS = 10
 

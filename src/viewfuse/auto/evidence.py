@@ -20,7 +20,8 @@ _N_MARKERS = 10
 _CLEAR_SCORE = 3.0
 # The sums have a cell for each cluster and feature, so a wide view takes a few clusters at a time.
 _MAX_CELLS = 300_000
-_MIN_AT_ONCE = 8
+# However wide the view is, it takes this many clusters at a time.
+_MIN_CLUSTERS_AT_ONCE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +116,7 @@ def marker_table(
     covariates = preprocessor.covariates, filled(covariates_of(data), preprocessor.covariates)
     tables, n_clusters = [], int(labels.max()) + 1
     for view in (view for view in views if view.kind not in ("graph", "embedding")):
-        step = max(_MAX_CELLS // view.n_features, _MIN_AT_ONCE)
+        step = max(_MAX_CELLS // view.n_features, _MIN_CLUSTERS_AT_ONCE)
         for first in range(0, n_clusters, step):
             size = min(step, n_clusters - first)
             some = np.where((labels >= first) & (labels < first + size), labels - first, size)

@@ -6,23 +6,25 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from viewfuse.auto.components import NARROW
 from viewfuse.auto.space import Space, complete, join
 from viewfuse.core.graphs import between, neighbor_graph, normalize_graph, rank_weights, scale_graph
 from viewfuse.core.linalg import singular_basis
 from viewfuse.core.neighbors import Neighbors, NeighborSearch, neighborhood_size
 from viewfuse.core.scaled import row_softness, soft_rows
+from viewfuse.preprocessing.scaler import NARROW_WIDTH
 
 # A local and a broad graph in each of two metrics.
 N_GRAPHS = 4
-# In the local graph a link fades by e^-8 for each doubling of the squared distance at which half of
-# the local neighbours are reached. Links of less than the least weight are dropped.
+# In a local graph, a link of squared length d has the weight exp(−this × (d / reach − 1)), up to 1.
+# Half of a sample's local neighbours lie within its reach.
 _SHARPNESS = 8
+# Weaker links are dropped.
 _MIN_LINK_WEIGHT = 1e-3
-# What the views' own graphs count for beside that of the joined views.
-_PER_VIEW = 0.25
-# Canonical correlation: the ridge, in mean variances, and the power of the components' weights.
+# The weight of the views' own graphs, where that of the joined views has 1.
+_OWN_GRAPHS_WEIGHT = 0.25
+# The ridge of the canonical correlation, as a share of a view's mean variance.
 _CCA_RIDGE = 0.3
+# Each canonical component is weighted by this power of its variance.
 _CCA_POWER = 0.3
 
 
@@ -69,7 +71,7 @@ def mean_graph(graphs: Sequence[sparse.csr_array], weights: np.ndarray) -> spars
 def view_scales(spaces: Sequence[Space], weights: np.ndarray) -> np.ndarray:
     """Distances vary most in a narrow view, so at its full weight it would pick all neighbours."""
     widths = np.array([space.points.shape[1] for space in spaces])
-    return np.sqrt(weights * np.minimum(widths / NARROW, 1))
+    return np.sqrt(weights * np.minimum(widths / NARROW_WIDTH, 1))
 
 
 def completed(spaces: Sequence[Space], links: sparse.csr_array) -> list[Space]:
@@ -104,9 +106,9 @@ def fuse(
         if weights[:-1].any():
             own = view_graph(table, sizes.local, search)
             per_view = mean_graph([*(graphs[v] for v in rest), own], weights)
-    found = [search(points, max(sizes)) for points in (joined, shared_metric(spaces, weights))]
+    found = [search(points, max(sizes)) for points in (joined, _shared_metric(spaces, weights))]
     has_several = np.count_nonzero(weights) > 1
-    extra = _PER_VIEW * has_several * per_view
+    extra = _OWN_GRAPHS_WEIGHT * has_several * per_view
     masses = mass.astype(np.float32)
 
     def finished(graph: sparse.csr_array) -> sparse.csr_array:
@@ -124,7 +126,7 @@ def fuse(
     )
 
 
-def shared_metric(spaces: Sequence[Space], weights: np.ndarray) -> np.ndarray:
+def _shared_metric(spaces: Sequence[Space], weights: np.ndarray) -> np.ndarray:
     """Coordinates in which a direction counts by how far the views share it, not by its variance.
 
     This is generalised canonical correlation with a ridge. It undoes a strong factor, which would
@@ -141,7 +143,7 @@ def shared_metric(spaces: Sequence[Space], weights: np.ndarray) -> np.ndarray:
     basis = singular_basis(whitened.T @ whitened, max(part.shape[1] for part in parts))
     points = whitened @ (basis.vectors * basis.values ** (2 * _CCA_POWER))
     points *= np.sqrt(len(points)) / np.linalg.norm(points)
-    width = points.shape[1] if points.shape[1] > NARROW else 1
+    width = points.shape[1] if points.shape[1] > NARROW_WIDTH else 1
     return soft_rows(points, row_softness(width)).astype(np.float32)
 
 

@@ -13,27 +13,29 @@ from viewfuse.core.kmeans import cluster_means, consecutive
 
 # On one side of any point, a density with a single peak only falls. The mean distance from the
 # point is then at most √3 standard deviations, which a flat density attains.
-_FLAT = np.sqrt(3)
+_FLAT_WIDTH = np.sqrt(3)
 # For m samples of a flat density, the logarithm of that ratio has this variance over m.
 _FLAT_VARIANCE = 0.53
 # Samples beyond this many times a cluster's distance from the border say nothing of the border.
 _REACH = 2.5
+# The border is tried at this many places between two clusters' medians.
 _N_BORDERS = 9
 # With m samples a side, under 1 in 100 halved Gaussians has a border wider than WIDTH + SPREAD / m.
 # A test checks this by simulation. The bound leaves room for cuts that lie off the centre.
 _GAUSSIAN_WIDTH = 1.7
 _GAUSSIAN_SPREAD = 10
-# A cluster is tested against so many of its nearest. The others are farther still.
+# A cluster is tested against this many of its nearest. The others are farther still.
 _N_NEAREST = 3
+# A gap is significant below this p-value.
 _MAX_P_VALUE = 0.02
-# A bent continuum, seen from the side, piles up at its ends, and reaches this ratio.
-_BENT = 2.2
-# Two clusters count as bent from so many standard errors.
+# A bent continuum, seen from the side, piles up at its ends, and so shows a border of this width.
+_BENT_WIDTH = 2.2
+# Two clusters count as bent from this many standard errors.
 _MIN_BEND = 2
-# A clear gap is wider than either.
+# A clear gap is wider than this, which neither a flat nor a bent continuum reaches.
 _MIN_GAP_WIDTH = 2.4
-# With more samples of each patch, a smooth field shows gaps in over 1 of 20 tissues.
-_PER_PATCH = 3
+# This many samples of each patch are tested. With more, over 1 in 20 smooth tissues shows gaps.
+_SAMPLES_PER_PATCH = 3
 
 
 class Gap(NamedTuple):
@@ -78,7 +80,7 @@ class GapTest:
         self.guide, self._blocks = _lda(everyone, mass), []
         tested = np.ones(len(mass), dtype=bool)
         if patches is not None:
-            tested = pd.Series(patches).groupby(patches).cumcount().to_numpy() < _PER_PATCH
+            tested = pd.Series(patches).groupby(patches).cumcount().to_numpy() < _SAMPLES_PER_PATCH
         if (complete := np.all(observed, axis=0)).all():
             lda = self.guide if tested.all() else _lda(everyone[tested], mass[tested])
             self._blocks.append((tested, lda))
@@ -120,7 +122,7 @@ class Borders:
                     line = scores[:, columns[pair[1]]] - scores[:, columns[pair[0]]]
                     both = np.r_[low, high]
                     is_bent = self._bends and _bend(lda.points[both], line[both]) > _MIN_BEND
-                    null = _BENT if is_bent else _FLAT
+                    null = _BENT_WIDTH if is_bent else _FLAT_WIDTH
                     gaps.append(gap_between(line[low], line[high], lda.mass[both], null))
             # A small cluster might have been found in many places along a large one.
             sizes = self._sizes[[a, b]]
@@ -189,7 +191,9 @@ def _bend(points: np.ndarray, line: np.ndarray) -> float:
     return float(excess / (np.sqrt(2) * np.linalg.norm(covariance) or 1.0))
 
 
-def gap_between(low: np.ndarray, high: np.ndarray, mass: np.ndarray, null: float = _FLAT) -> Gap:
+def gap_between(
+    low: np.ndarray, high: np.ndarray, mass: np.ndarray, null: float = _FLAT_WIDTH
+) -> Gap:
     """The best gap between two sets of positions on a line, against a `null` of this width."""
     start, stop = np.median(low), np.median(high)
     if not start < stop:

@@ -17,7 +17,7 @@ def contingency(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return counts.reshape(shape).astype(np.float64)
 
 
-def likeness(labellings: Sequence[np.ndarray]) -> np.ndarray:
+def pairwise_ari(labellings: Sequence[np.ndarray]) -> np.ndarray:
     """The adjusted Rand index of each pair, from one product of their indicators."""
     labels = np.array(labellings)[:, :: -(-len(labellings[0]) // _N_COMPARED)]
     starts, n_samples = np.cumsum([0, *labels.max(axis=1) + 1]), labels.shape[1]

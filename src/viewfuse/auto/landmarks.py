@@ -25,16 +25,19 @@ _LANDMARKS = 4000
 _LANDMARKS_PER_CLUSTER = 20
 # This share of the landmarks is kept for the samples that are least like the others.
 _REMOTE_SHARE = 0.025
-# The centres from which remoteness is measured, and the landmarks that they are fitted on.
+# A sample's remoteness is its distance from the nearest of this many centres.
 _N_CENTERS = 32
+# The centres are fitted on this many landmarks.
 _CENTER_SAMPLES = 1500
 # A row may count at most this many times as much as the next most frequent one.
-_LARGEST_LEAP = 10
-# An isolated sample is this many times as far as usual, in squares, from the centre and from all
-# but two others. If more than the share are far from the centre, they are part of the data.
-_ISOLATED = 4
+_MAX_COUNT_RATIO = 10
+# A sample is far out if its squared distance from the centre is this many times the usual.
+_FAR_RATIO = 4
+# If a larger share of the samples is far out, they are part of the data.
 _MAX_ISOLATED_SHARE = 0.1
+# Samples that are far out are a rare group if this many lie together, and else isolated.
 _MIN_GROUP_SIZE = 4
+# What an isolated sample counts for.
 _ISOLATED_MASS = 1e-3
 
 
@@ -126,7 +129,7 @@ def discount_isolated(landmarks: Landmarks, views: Sequence[ScaledMatrix]) -> La
     usual = [np.median(column[column > 0]) if column.any() else 1.0 for column in squares.T]
     shares = observed / (np.maximum(observed.sum(axis=1, keepdims=True), 1) * usual)
     lengths = np.sum(shares * squares, axis=1)
-    far = np.flatnonzero(lengths > _ISOLATED)
+    far = np.flatnonzero(lengths > _FAR_RATIO)
     if not 0 < len(far) <= _MAX_ISOLATED_SHARE * len(lengths):
         return landmarks
     distances = np.zeros((len(far), len(far)))
@@ -134,7 +137,7 @@ def discount_isolated(landmarks: Landmarks, views: Sequence[ScaledMatrix]) -> La
         part = replace(view[far], row_scale=view.observed[far].astype(view.dtype))
         apart = squares[far, v, None] + squares[far, v] - 2 * part.inner(part)
         distances += shares[far, v, None] * apart
-    is_alone = np.sum(distances < 2 * _ISOLATED, axis=1) < _MIN_GROUP_SIZE
+    is_alone = np.sum(distances < 2 * _FAR_RATIO, axis=1) < _MIN_GROUP_SIZE
     mass = landmarks.mass.copy()
     mass[far[is_alone & (mass[far] == 1)]] = _ISOLATED_MASS
     return landmarks._replace(mass=mass)
@@ -145,7 +148,7 @@ def _distinct(identities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # `np.unique` would hold twice as many arrays of a number for each row.
     rows = np.argsort(identities)
     starts = np.flatnonzero(np.concatenate([[True], np.diff(identities[rows]) != 0, [True]]))
-    return np.minimum.reduceat(rows, starts[:-1]), _tamed(np.diff(starts))
+    return np.minimum.reduceat(rows, starts[:-1]), _without_leaps(np.diff(starts))
 
 
 def _exact_and_rounded(identify: Callable[[Views], np.ndarray], data: Views) -> np.ndarray:
@@ -177,14 +180,14 @@ def _by_priority(priorities: np.ndarray, size: int) -> tuple[np.ndarray, float]:
     return order, priorities[order[size]]
 
 
-def _tamed(counts: np.ndarray) -> np.ndarray:
-    """Counts without leaps.
+def _without_leaps(counts: np.ndarray) -> np.ndarray:
+    """The counts of equal rows, with large leaps between them shrunk.
 
     Among a few yes/no answers the counts are where the groups lie, and come in all sizes. A row
     that is far more frequent than any other is more likely a placeholder.
     """
     values = np.unique(counts)
-    leaps = np.minimum(values[1:] / values[:-1], _LARGEST_LEAP)
+    leaps = np.minimum(values[1:] / values[:-1], _MAX_COUNT_RATIO)
     return np.cumprod([1.0, *leaps])[np.searchsorted(values, counts)]
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from viewfuse.auto.cuts import Cut
 from viewfuse.auto.discriminant import Lda
-from viewfuse.auto.labellings import likeness, parents
+from viewfuse.auto.labellings import pairwise_ari, parents
 from viewfuse.core.kmeans import consecutive
 
-MOST_LEVELS = 4
+_MAX_LEVELS = 4
 # Levels show what else is plausible, so they weigh cuts by this root of their support.
 _SUPPORT_ROOT = 0.3
 
@@ -26,9 +26,9 @@ class Levels(NamedTuple):
 def choose_levels(required: Sequence[Cut], cuts: Sequence[Cut], support: np.ndarray) -> list[Cut]:
     """The `required` cuts and more up to four, so that every supported cut is like one."""
     chosen = list({cut.n_clusters: cut for cut in required[::-1]}.values())
-    alike = likeness([cut.labels for cut in [*cuts, *chosen]])[:, : len(cuts)]
+    alike = pairwise_ari([cut.labels for cut in [*cuts, *chosen]])[:, : len(cuts)]
     alike, covered = alike[: len(cuts)], alike[len(cuts) :].max(axis=0)
-    while len(chosen) < MOST_LEVELS:
+    while len(chosen) < _MAX_LEVELS:
         gains = np.maximum(alike - covered, 0) @ support**_SUPPORT_ROOT
         gains[[cut.n_clusters in (c.n_clusters for c in chosen) for cut in cuts]] = 0
         if gains.max() <= 0:

@@ -8,20 +8,20 @@ from scipy.sparse.linalg import LinearOperator
 
 from viewfuse.auto.components import ViewMap
 from viewfuse.auto.space import Space
-from viewfuse.auto.weights import CERTAIN, likeness
+from viewfuse.auto.weights import CERTAIN_Z, link_correlation
 from viewfuse.core.graphs import normalize_graph, smooth
 from viewfuse.core.linalg import inverse, unit_rows
 from viewfuse.core.scaled import row_softness
 from viewfuse.core.spectral import leading_spectrum
 
-# Following a link is one more step.
+# The features are smoothed for this many steps. Placing a sample by its links adds one more.
 _SMOOTHING_STEPS = 2
-# Networks that smooth the same features bear each other out, whatever their links are worth. So a
-# network half as relevant as the best keeps a sixteenth of the weight.
-_STEEPNESS = 4
-# Linked samples that correlate less than this are too unlike for the mean of a few to say more than
-# each says alone. The mean of more, as of a cell's six neighbours, needs that much less.
-_LEAST_LIKENESS = 0.2
+# Networks that smooth the same features bear each other out, whatever their links are worth. So
+# relevance is raised to this power: half that of the best network keeps a sixteenth of the weight.
+_RELEVANCE_POWER = 4
+# If linked samples correlate less than this, the mean of a few says no more than each says alone.
+_MIN_CORRELATION = 0.2
+# Beyond this many links per sample, as among a cell's six neighbours, that limit falls in step.
 _FEW_LINKS = 2.5
 
 
@@ -37,9 +37,9 @@ def map_networks(
     for at, (links, rank) in enumerate(zip(networks, ranks, strict=True)):
         others = sparse.csr_array(links - sparse.diags_array(links.diagonal()))
         others.eliminate_zeros()
-        found = [likeness(normalize_graph(others), table) for table in tables]
-        least = _LEAST_LIKENESS / max(np.median(np.diff(others.indptr)) / _FEW_LINKS, 1)
-        alike = [v for v, (size, z) in enumerate(found) if z > CERTAIN and size > least]
+        found = [link_correlation(normalize_graph(others), table) for table in tables]
+        least = _MIN_CORRELATION / max(np.median(np.diff(others.indptr)) / _FEW_LINKS, 1)
+        alike = [v for v, (size, z) in enumerate(found) if z > CERTAIN_Z and size > least]
         if alike:
             relevance[at] = sum(found[v][0] for v in alike)
             features = np.hstack([tables[v].points for v in alike])
@@ -50,7 +50,7 @@ def map_networks(
         targets = targets * inverse(np.sqrt(links.sum(axis=1)))[:, None]
         mean = np.zeros(targets.shape[1], np.float32)
         maps.append(ViewMap(targets.astype(np.float32), mean, row_softness(len(mean)), True))
-    return maps, (relevance / (relevance.max() or 1.0)) ** _STEEPNESS
+    return maps, (relevance / (relevance.max() or 1.0)) ** _RELEVANCE_POWER
 
 
 def _eigenvectors(graph: sparse.csr_array, rank: int) -> np.ndarray:

@@ -24,22 +24,23 @@ from viewfuse.core.duplicates import find_hashes
 from viewfuse.core.neighbors import Neighbors, nearest_neighbors
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.errors import collected_warnings
+from viewfuse.preprocessing.imputation import by_pattern
 from viewfuse.preprocessing.preprocessor import Preprocessor
 from viewfuse.views import Views
 
 # A sample of more novelty than this is an outlier, unless the landmarks themselves have as much.
-_LEAST_LIMIT = 0.19
+_MIN_LIMIT = 0.19
 # The limit is at least `_OWN_MARGIN` times this quantile of the landmarks' own novelty.
 _OWN_QUANTILE = 0.95
 _OWN_MARGIN = 2.0
-# In few columns neighbours share much of their noise. This limit falls with their number.
+# In few columns neighbours share much of their noise, so the limit is at least this over the width.
 _LIMIT_IN_ONE_COLUMN = 1.4
 _N_NEIGHBORS = 20
 # Fewer new samples cannot tell a shared offset from noise.
 _MIN_SAMPLES = 5
 # Of more new samples, so many are drawn to be compared with each other.
 _MAX_SAMPLES = 2000
-# Wide dense views allow fewer, but never fewer than `_N_PROBES`.
+# Wide dense views get fewer, so that they hold this many cells, but never fewer than `_N_PROBES`.
 _MAX_CELLS = 50_000_000
 # A median over samples is taken from so many of them.
 _N_PROBES = 300
@@ -49,7 +50,7 @@ _ABOVE_NOISE = 1.5
 # Known kinds have some signal in the dropped directions too, so those count for less.
 _DROPPED_WEIGHT = 0.8
 # Samples this far apart, in squares, are unlike each other. The fit's total variance is near 1.
-_UNLIKE = 0.6
+_UNLIKE_DISTANCE = 0.6
 # If a smaller share of the pairs is unlike, the new samples are of one kind and show no batch.
 _MIN_UNLIKE_SHARE = 0.25
 # A batch moves single kinds by up to this many times the squared offset that all kinds share.
@@ -195,7 +196,7 @@ def survey(
     # Axes that were learned from few noisy samples miss a part of the known kinds' signal.
     units = (spacings + usual) / 2 + 2 * noise / len(space.landmarks)
     novelty, reach = _novelty(points, offsets / np.sqrt(units)[:, None], crowds)
-    novelty /= max(_LEAST_LIMIT, _own_limit(space) if novelty.max() > _LEAST_LIMIT else 0)
+    novelty /= max(_MIN_LIMIT, _own_limit(space) if novelty.max() > _MIN_LIMIT else 0)
     return Survey(space, hashes, points, axes, reach, novelty) if novelty.max() > 1 else None
 
 
@@ -234,7 +235,7 @@ def _novelty(
 def _batch_offset(points: np.ndarray, offsets: np.ndarray) -> float:
     """The squared length of the offset that unlike samples share, which marks a batch."""
     probes = slice(_N_PROBES)
-    unlike = squared_distances_to(points, points[probes]) > _UNLIKE
+    unlike = squared_distances_to(points, points[probes]) > _UNLIKE_DISTANCE
     if unlike.mean() < _MIN_UNLIKE_SHARE:
         return 0.0
     return max(float(np.median((offsets @ offsets[probes].T)[unlike])), 0.0)
@@ -296,10 +297,7 @@ def _nearest(known: np.ndarray, points: np.ndarray, has: np.ndarray, size: int) 
     if has.all():
         return nearest_neighbors(known, size, queries=points)
     found = Neighbors(np.zeros((len(points), size), np.intp), np.zeros((len(points), size)))
-    patterns, kinds = np.unique(np.packbits(has, axis=1), axis=0, return_inverse=True)
-    for kind in range(len(patterns)):
-        rows = np.flatnonzero(kinds == kind)
-        columns = has[rows[0]]
+    for columns, rows in by_pattern(has):
         found.indices[rows], found.squared_distances[rows] = nearest_neighbors(
             known[:, columns], size, queries=points[rows][:, columns]
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from viewfuse.core.spread import Spread, view_shares
 from viewfuse.core.vote import confidence as confidence_in
 from viewfuse.core.vote import query_links, rank_votes
 from viewfuse.errors import warn
+from viewfuse.preprocessing.imputation import by_pattern
 from viewfuse.preprocessing.preprocessor import Preprocessor
 from viewfuse.views import Views
 
@@ -30,8 +30,8 @@ LABEL, CONFIDENCE, OUTLIER, CONFLICT, LEVELS = range(5)
 # The confidence of a sample without any view, until `warn_of_lost` has counted it.
 _LOST = -1
 _BLOCK_ROWS = 8192
-# New samples are another population if this share more of them are outliers than twice the fit's.
-_STRANGE_SHARE = 0.2
+# Warn if the share of outliers among new samples exceeds twice the fit's by this much.
+_MAX_EXTRA_OUTLIERS = 0.2
 # An outlier keeps at most this share of its confidence.
 _OUTLIER_CONFIDENCE = 0.25
 
@@ -94,6 +94,10 @@ class LevelPredictor:
         cluster in the level before of each of its own.
     has_groups : bool
         If not, every label is 0, whatever the levels say.
+    border, spread, conflict
+        What settles close calls, what finds outliers, and what finds views that disagree.
+    outlier_share : float
+        The share of outliers in the fit.
     centers, slopes : ndarray
         The embedding of a cluster's mean, and how it changes with the coordinates from there.
     hashes, known : ndarray
@@ -201,10 +205,8 @@ class LevelPredictor:
     def landmark_links(self, spaces: Sequence[Space]) -> sparse.csr_array:
         """Links to each sample's nearest landmarks in the views that it has. They sum to 1."""
         points, owners = join(spaces, self.scales), Rules(self).owners
-        observed, columns = (
-            np.column_stack([x.observed for x in spaces]),
-            np.arange(self.n_distinct),
-        )
+        observed = np.column_stack([space.observed for space in spaces])
+        columns = np.arange(self.n_distinct)
         links, weights = sparse.csr_array((len(points), len(columns))), self.border.link_weights
         for pattern in np.unique(observed[observed.any(axis=1)], axis=0):
             rows, has = np.flatnonzero((observed == pattern).all(axis=1)), pattern[owners]
@@ -244,7 +246,7 @@ class LevelPredictor:
             table[:, LABEL] = numbers[table[:, LEVELS + level].astype(np.intp)]
         table[:, CONFIDENCE] = warn_of_lost(table[:, CONFIDENCE])
         n_outliers = int(table[:, OUTLIER].sum())
-        if n_outliers > max((2 * self.outlier_share + _STRANGE_SHARE) * len(table), 2):
+        if n_outliers > max((2 * self.outlier_share + _MAX_EXTRA_OUTLIERS) * len(table), 2):
             warn(
                 f"{n_outliers:,} of the {len(table):,} samples are like none of the fitted "
                 "clusters, so their labels mean little. They may be of a new kind. Check that the "
@@ -303,7 +305,7 @@ class LevelPredictor:
         if self.has_groups and len(scores) > 1:
             conflict = self.conflict(rules.by_view(joined, observed), main)
         sure = (sure if self.has_groups else 1) * (1 - conflict)
-        # A sample that has only views of little weight is placed by little.
+        # Lower the confidence of samples that have only views of low weight.
         sure *= np.minimum(2 * (observed @ self.weights) / self.weights.max(), 1)
         lowered = sure * self.spread.limit / np.maximum(ratios, 1) * _OUTLIER_CONFIDENCE
         sure = np.where(outliers, lowered, sure)
@@ -315,14 +317,12 @@ class LevelPredictor:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The levels, and the share of the votes for the main one. Missing views are left out."""
         observed = np.column_stack([space.observed for space in spaces])
-        assign = partial(self._assign_alike, rules=rules)
         if observed.all():
-            return assign(joined, observed[0])
+            return self._assign_alike(joined, observed[0], rules)
         levels, sure = np.zeros((len(joined), self.n_levels), np.intp), np.zeros(len(joined))
-        patterns, kinds = np.unique(observed, axis=0, return_inverse=True)
-        for kind, pattern in enumerate(patterns):
-            rows = np.flatnonzero(kinds == kind)
-            levels[rows], sure[rows] = assign(joined[rows][:, pattern[rules.owners]], pattern)
+        for pattern, rows in by_pattern(observed):
+            points = joined[rows][:, pattern[rules.owners]]
+            levels[rows], sure[rows] = self._assign_alike(points, pattern, rules)
         return levels, sure
 
     def _assign_alike(

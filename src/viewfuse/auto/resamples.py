@@ -15,16 +15,17 @@ from viewfuse.core.kmeans import cluster_means, consecutive, lloyd, small_cells,
 from viewfuse.core.linalg import inverse, singular_basis, unit_rows
 from viewfuse.core.spectral import Spectrum
 
-# Enough cells that hardly any lies across a border.
+# With this many cells, hardly any lies across a border.
 _MIN_CELLS = 120
 _CELLS_PER_CLUSTER = 3
-# Cells are found in this many components, after so many steps along the local links.
+# Cells are found in this many principal components.
 _N_COMPONENTS = 48
+# Those are first smoothed by this many steps along the local links.
 _N_STEPS = 3
 # Weights lie within this of 1: they vary as much as when a fifth of the samples is left out.
 _WEIGHT_RANGE = 0.85
-# When it comes to how many clusters they can bear, a patch counts as up to so many samples.
-_WORTH_OF_PATCH = 10
+# A patch of tissue counts as at most this many independent samples.
+_SAMPLES_PER_PATCH = 10
 # The coordinates count for this much beside the diffusion map, which decides only between groups
 # that have no link at all.
 TIE_BREAK = 0.03
@@ -47,7 +48,9 @@ class Resampler:
     ) -> None:
         self.patches, self.n_independent = patches, float(mass.sum())
         if patches is not None:
-            self.n_independent = min(self.n_independent, _WORTH_OF_PATCH * len(np.unique(patches)))
+            self.n_independent = min(
+                self.n_independent, _SAMPLES_PER_PATCH * len(np.unique(patches))
+            )
         self.fused, self.mass, self._seeds, self.most = fused, mass, seeds, most
         self.n_cells = max(_MIN_CELLS, _CELLS_PER_CLUSTER * most)
         points = fused.joined
@@ -75,6 +78,8 @@ class Resample:
 
     def __init__(self, source: Resampler, graph: int, cells: np.ndarray, weights: np.ndarray):
         self.graph, self.cells, self._most = graph, cells, source.most
+        # Of `Fused.graphs`, the first two are local.
+        self.is_broad = graph >= 2
         self.links, self._judge = source.fused.graphs[graph], source.fused.judge
         self._sizes = np.bincount(cells, source.mass * weights)
         self._joined = TIE_BREAK * cluster_means(source.fused.joined, cells, source.mass)

@@ -1,5 +1,6 @@
 """A neighbour graph of all fitted samples in the fused space, for other programs to work on."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +13,12 @@ from viewfuse.base.results import member_rows
 from viewfuse.core.graphs import neighbor_graph
 from viewfuse.core.neighbors import NeighborSearch
 from viewfuse.errors import InputError, collected_warnings
+from viewfuse.preprocessing.admission import admit
 from viewfuse.preprocessing.streaming import map_samples
 from viewfuse.views import Views
 
-# Data counts as that of the fit if it gives this share of so many samples their fitted levels.
-# Rounding may move one that is on a border.
+# Data counts as that of the fit if this share of the checked samples get their fitted levels again.
+# It is below 1 because rounding may move a sample that is on a border.
 _SAME_SHARE = 0.99
 _N_CHECKED = 2000
 
@@ -53,7 +55,7 @@ def fused_coordinates(model: Any, X: Any, covariates: Any, rows: np.ndarray) -> 
     wanted[rows] = True
     # The fit has reported what there is to report of its data.
     with collected_warnings():
-        preprocessor, data, *_ = model.preprocessor_.admit(X, covariates)
+        preprocessor, data, *_ = admit(model.preprocessor_, X, covariates)
         if absent := [data.names[v] for v in predictor.used if not data.views[v].observed.any()]:
             raise InputError(f"The data lacks the view {absent[0]!r}.")
         # Each wanted sample's row in the data, at its row in the fit.
@@ -64,7 +66,7 @@ def fused_coordinates(model: Any, X: Any, covariates: Any, rows: np.ndarray) -> 
         same = np.all(placed[:, -predictor.n_levels :] == model.levels_[checked], axis=1)
         if same.mean() < _SAME_SHARE:
             raise InputError("The values of the data are not those of the fit.")
-        table = map_samples(lambda part: _side_by_side(predictor, preprocessor, part), data)
+        table = map_samples(partial(_side_by_side, predictor, preprocessor), data)
     return _filled_in(predictor, table[places[rows]], NeighborSearch(model.neighbor_search))
 
 
@@ -75,8 +77,8 @@ def new_coordinates(model: Any, X: Any, covariates: Any) -> np.ndarray:
     """
     predictor = model._predictor
     with collected_warnings():
-        preprocessor, data, *_ = model.preprocessor_.admit(X, covariates)
-        table = map_samples(lambda part: _side_by_side(predictor, preprocessor, part), data)
+        preprocessor, data, *_ = admit(model.preprocessor_, X, covariates)
+        table = map_samples(partial(_side_by_side, predictor, preprocessor), data)
     spaces = _spaces(predictor, table)
     points = join(spaces, predictor.scales)
     observed = np.column_stack([space.observed for space in spaces])

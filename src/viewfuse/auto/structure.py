@@ -1,10 +1,10 @@
-"""Whether there are groups at all."""
+"""Tests of whether samples hold more structure than one cloud, or than independent columns."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from viewfuse.auto.components import ReducedView, unsqueezed
+from viewfuse.auto.components import ReducedView, at_full_lengths
 from viewfuse.auto.fusion import view_graph
 from viewfuse.auto.gaps import GapTest
 from viewfuse.auto.space import Space
@@ -15,24 +15,28 @@ from viewfuse.core.neighbors import NeighborSearch
 from viewfuse.core.reduction import principal_components
 from viewfuse.core.scaled import ScaledMatrix, row_softness, soft_rows
 from viewfuse.core.spectral import leading_spectrum
+from viewfuse.preprocessing.cells import dense_rows
 
 # Groups without a gap that a thousand samples do not show are too faint to report.
 _MAX_SAMPLES = 1000
 _MAX_COMPONENTS = 100
+# The samples are compared with this many Gaussian clouds, or shuffled copies.
 _N_DRAWS = 6
-# The other clouds are spared if the first ones cost this many times what the samples do.
+# This many clouds are drawn first.
 _N_FIRST_DRAWS = 2
+# The others are spared if those cost this many times as much to cut as the samples do.
 _SURE_EXCESS = 2.0
-# What is taken off a cloud's cost: standard deviations of its logarithm, and at least this share.
+# As a margin for chance, this many standard deviations are taken off a cloud's log cost.
 _N_DEVIATIONS = 3
 _MIN_MARGIN = 0.1
 # Rows are cut to this many times the median length.
-_LONGEST = 2.5
-_NEIGHBORS = 15
+_LONGEST_ROW = 2.5
+_N_NEIGHBORS = 15
+# Cuts into up to this many clusters are compared.
 _N_CLUSTERS = 6
-# Dependence shows in this many components, by at least this share. Bringing counts to one total
-# makes them depend on each other a little.
+# Dependence between columns is measured in this many components.
 _N_STRONGEST = 3
+# They must beat the shuffled ones by this share, since counts at one total depend a little anyway.
 _MIN_DEPENDENCE = 0.08
 # In one or two dimensions even a single cloud is cut by few links, and ratios of so few are noise.
 _COST_FLOOR = 0.02
@@ -79,7 +83,7 @@ def excess_structure(points: np.ndarray) -> float:
     # A few wild rows would own the covariance, and make the cloud a line, which is cheap to cut.
     points = points - np.median(points, axis=0)
     lengths = np.linalg.norm(points, axis=1, keepdims=True)
-    points = points * np.minimum(_LONGEST * np.median(lengths) * inverse(lengths), 1)
+    points = points * np.minimum(_LONGEST_ROW * np.median(lengths) * inverse(lengths), 1)
     points = (points - points.mean(axis=0)).astype(np.float64)
     basis = singular_basis(points.T @ points, _MAX_COMPONENTS)
     if not len(basis.values):
@@ -89,7 +93,7 @@ def excess_structure(points: np.ndarray) -> float:
     def costs(white: np.ndarray) -> np.ndarray:
         evened = soft_rows(white * spread, row_softness(len(spread))).astype(np.float32)
         space = Space(evened, np.ones(len(white), dtype=bool))
-        graph = view_graph(space, min(_NEIGHBORS, len(white) // 4 + 1), NeighborSearch())
+        graph = view_graph(space, min(_N_NEIGHBORS, len(white) // 4 + 1), NeighborSearch())
         values = leading_spectrum(graph, _N_CLUSTERS, rng=np.random.default_rng(0), tol=1e-2).values
         return np.log(1 + _COST_FLOOR - values[1:])
 
@@ -110,13 +114,13 @@ def excess_structure(points: np.ndarray) -> float:
 def holds_signal(view: ReducedView) -> bool:
     """Whether a view is more than independent noise in each column."""
     if view.to_features is not None:
-        features = ScaledMatrix.plain(unsqueezed(view.matrix).dot(view.to_features))
-        return has_dependent_columns(view._replace(matrix=features))
+        features = ScaledMatrix.plain(at_full_lengths(view.matrix).dot(view.to_features))
+        return _has_dependent_columns(view._replace(matrix=features))
     # Components are uncorrelated by construction. Their spectrum has to tell.
-    return view.has_spikes if view.are_components else has_dependent_columns(view)
+    return view.has_spikes if view.are_components else _has_dependent_columns(view)
 
 
-def has_dependent_columns(view: ReducedView) -> bool:
+def _has_dependent_columns(view: ReducedView) -> bool:
     """Whether the first components are stronger than with each column shuffled on its own.
 
     Shuffling keeps skew, heavy tails and discreteness, which look like groups beside a Gaussian.
@@ -124,11 +128,10 @@ def has_dependent_columns(view: ReducedView) -> bool:
     """
     if view.matrix.observed.sum() < 2:
         return False
-    matrix = unsqueezed(view.matrix)[:_MAX_SAMPLES]
+    matrix = at_full_lengths(view.matrix)[:_MAX_SAMPLES]
     columns = np.sort(np.argsort(-matrix.squared_column_norms())[:_MAX_SAMPLES])
-    values = matrix.data[:, columns]
-    values = values.toarray() if matrix.is_sparse else values
-    values, rng = values * matrix.column_scale[columns], np.random.default_rng(0)
+    values = dense_rows(matrix.data[:, columns]) * matrix.column_scale[columns]
+    rng = np.random.default_rng(0)
     sources = np.unique(view.sources[columns], return_inverse=True)[1]
     if sources.max() == 0:
         return False

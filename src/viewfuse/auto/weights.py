@@ -11,11 +11,12 @@ from viewfuse.auto.space import Space
 from viewfuse.auto.structure import has_gap, has_own_groups
 from viewfuse.core.linalg import inverse
 
-# Agreement counts from 2.5 standard errors above chance, and counts fully from 5.
-_CHANCE = 2.5
-CERTAIN = 5.0
-# A view that counts for nothing still places the samples that have no other.
-_LAST_RESORT = 1e-3
+# Agreement begins to count at this many standard errors above chance.
+_CHANCE_Z = 2.5
+# From this many it counts fully.
+CERTAIN_Z = 5.0
+# A view of weight 0 gets this share of the largest weight if some samples have no other view.
+_LAST_RESORT_WEIGHT = 1e-3
 
 
 class Agreement(NamedTuple):
@@ -33,10 +34,10 @@ class Agreement(NamedTuple):
         """From 0 to 1 for each view: how surely some other view agrees with it. Noise has 0."""
         mutual = (self.z + self.z.T) / 2
         np.fill_diagonal(mutual, 0)
-        return np.clip((mutual.max(axis=1) - _CHANCE) / (CERTAIN - _CHANCE), 0, 1)
+        return np.clip((mutual.max(axis=1) - _CHANCE_Z) / (CERTAIN_Z - _CHANCE_Z), 0, 1)
 
 
-def likeness(
+def link_correlation(
     graph: sparse.csr_array, space: Space, mass: np.ndarray | None = None
 ) -> tuple[float, float]:
     """The correlation in a space between linked samples, and the same in standard errors.
@@ -63,7 +64,9 @@ def measure_agreement(
     spaces: Sequence[Space], graphs: Sequence[sparse.csr_array], mass: np.ndarray
 ) -> Agreement:
     """Compare every pair of views on the samples that have both."""
-    found = np.array([[likeness(graph, space, mass) for space in spaces] for graph in graphs])
+    found = np.array(
+        [[link_correlation(graph, space, mass) for space in spaces] for graph in graphs]
+    )
     return Agreement(found[..., 0] * inverse(found[..., 0].diagonal()), found[..., 1])
 
 
@@ -74,8 +77,8 @@ def learn_weights(
 
     Weights in proportion to agreement would hand everything to two views that are near copies.
     A view that no other bears out counts if it has groups of its own, unless those that agree have
-    other groups: it would only cut across them.
-    So it is with a network of `relevance` 0, whose linked samples are unlike in the tables.
+    other groups: it would only cut across them. The same holds for a network of `relevance` 0,
+    whose linked samples are unlike in the tables.
     """
     if relevance.any() and not relevance.all():
         kept = np.flatnonzero(relevance).tolist()
@@ -105,5 +108,5 @@ def with_last_resorts(weights: np.ndarray, spaces: Sequence[Space]) -> np.ndarra
     """Weights that sum to 1 and leave no sample without a view."""
     observed = np.column_stack([space.observed for space in spaces])
     needed = observed[observed @ weights == 0].any(axis=0)
-    weights = np.where(needed, _LAST_RESORT * weights.max(), weights)
+    weights = np.where(needed, _LAST_RESORT_WEIGHT * weights.max(), weights)
     return weights / weights.sum()

@@ -14,11 +14,12 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from viewfuse.base.names import merge_equal, renamed
+from viewfuse.base.names import merge_equal, renamed, renumbered
 from viewfuse.base.results import add_blank_samples, has_names, in_cluster
 from viewfuse.base.settings import check_number, fixed_weights, make_rng, per_view
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.errors import InputError, warn
+from viewfuse.preprocessing.admission import admit, aligned, warn_of_other_scales
 from viewfuse.preprocessing.blanks import (
     NO_CLUSTER,
     has_any_view,
@@ -29,10 +30,8 @@ from viewfuse.preprocessing.blanks import (
 )
 from viewfuse.preprocessing.covariates.encoding import matched_frame
 from viewfuse.preprocessing.graph_views import with_square_graphs
-from viewfuse.preprocessing.placeholders import PlaceholderLimits
 from viewfuse.preprocessing.preprocessor import Preprocessor
 from viewfuse.preprocessing.samples import covariates_of
-from viewfuse.preprocessing.schema import ViewSchema
 from viewfuse.preprocessing.screening import views_in_use
 from viewfuse.preprocessing.streaming import map_samples, prepare_stored
 from viewfuse.preprocessing.tissue.learn import warn_of_patternless
@@ -40,8 +39,15 @@ from viewfuse.progress import stage
 from viewfuse.views import Views, as_views
 from viewfuse.views.convert import Widths
 
-# What belongs to the clusters of one fit, and not to those of the next.
-_REVISIONS = ("_names", "_numbers", "_is_revised", "_is_subcluster", "survival_reference_")
+# What is added to a model after its fit, and must not outlast a refit.
+_ADDED_LATER = (
+    "_names",
+    "_numbers",
+    "_is_revised",
+    "_is_subcluster",
+    "_read_options",
+    "survival_reference_",
+)
 
 
 class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
@@ -131,16 +137,15 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
             types. In a frame, a column of text names each sample's section. Rows are matched as
             those of `covariates` are. See docs/tissue.md.
         """
-        # A fit that fails must leave no half of itself on top of an earlier one, so a copy is
-        # fitted.
+        # A copy is fitted, so that a fit that fails leaves the earlier one whole.
         draft, parameters = copy(self), self.get_params(deep=False)
         draft.__dict__.update(parameters)
-        for name in _REVISIONS:
+        for name in _ADDED_LATER:
             draft.__dict__.pop(name, None)
         draft._check_settings()
         data = as_views(X, self.views if views is None else views).with_labels(None)
         draft._fit_views(data.with_positions(positions), covariates)
-        for name in _REVISIONS:
+        for name in _ADDED_LATER:
             self.__dict__.pop(name, None)
         self.__dict__.update({k: v for k, v in vars(draft).items() if k not in parameters})
         return self
@@ -151,7 +156,7 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
         Its `predict` scales samples by the means and spreads of the cohort `X`, in place of those
         of the fit. That presumes that the cohort holds the groups in about the fitted shares.
         """
-        return self.with_preprocessor(self.preprocessor_.aligned_to(X))
+        return self.with_preprocessor(aligned(self.preprocessor_, X))
 
     def relabel(self, names: Mapping[Any, Any]) -> Self:
         """A copy of the fitted model with names for its clusters. Equal names merge.
@@ -255,8 +260,9 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
         if len(placed := np.flatnonzero(labels != NO_CLUSTER)) < len(labels):
             used, labels = used[placed], labels[placed]
         preprocessor.warn_of_confounding(used, labels)
+        # `_fit` may have learned the profiles already, from rows that it had at hand.
         if hasattr(self, "_predictor") and preprocessor.scalers and preprocessor.profiles is None:
-            self._keep_profiles(used, labels, learned)
+            self._preprocessor = preprocessor.with_profiles(used, labels, learned)
         self.view_weights_ = np.zeros(len(whole.views))
         self.view_weights_[in_use] = learned / np.sum(learned, dtype=np.float64)
         self.view_names_ = whole.names
@@ -278,14 +284,12 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
         data = without_blanks(whole, has_data)
         in_use = self._arrange(data, in_use)
         recipes = per_view("scaling", self.scaling, data.names, default="auto")
-        self._preprocessor, used = Preprocessor(
-            method=type(self).__name__,
-            schemas=[ViewSchema.of(view) for view in whole.views],
-            in_use=in_use,
+        self._preprocessor, used = Preprocessor.of(
+            type(self).__name__,
+            whole,
+            in_use,
             recipes=[recipes[v] for v in in_use],
             takes_missing_views=self._takes_missing_views,
-            placeholders=PlaceholderLimits(),
-            scalers=[],
             blank_rows=None if has_data.all() else np.flatnonzero(~has_data),
         ).start_fit(data, None if frame is None else frame[has_data])
         self.covariates_ = None
@@ -297,9 +301,8 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
         are_all = len(patternless) == sum(view.kind != "graph" for view in used.views)
         warn_of_patternless([used.names[v] for v in patternless], are_all=are_all)
         if patternless and not are_all:
-            return self._prepare_samples(
-                whole, frame, np.sort(np.delete(in_use, patternless)).tolist()
-            )
+            others = np.sort(np.delete(in_use, patternless)).tolist()
+            return self._prepare_samples(whole, frame, others)
         return used, has_data
 
     def _samples_with_data(self, data: Views, in_use: list[int]) -> np.ndarray:
@@ -315,30 +318,24 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
         warn_of_blanks(data.sample_ids, has_data, names, in_tissue=in_tissue)
         return has_data
 
-    def _keep_profiles(self, data: Views, labels: np.ndarray, weights: np.ndarray) -> None:
-        """Remember what the clusters are like. `_fit` may do so from rows that it has at hand."""
-        self._preprocessor = self._preprocessor.with_profiles(data, labels, weights)
-
     def _merge(self, numbers: np.ndarray) -> None:
         """Make cluster c the cluster `numbers[c]`. It must change no array in place."""
-        profiles, sizes = self._preprocessor.profiles, np.zeros((numbers.max() + 1, len(numbers)))
-        np.add.at(sizes, (numbers[self.labels_[kept := in_cluster(self)]], self.labels_[kept]), 1)
-        self._set_clusters(self.labels_, numbers, sizes, profiles.compared if profiles else [])
+        profiles, shared = self._preprocessor.profiles, np.zeros((numbers.max() + 1, len(numbers)))
+        old = self.labels_[in_cluster(self)]
+        np.add.at(shared, (numbers[old], old), 1)
+        self._set_clusters(self.labels_, numbers, shared, profiles.compared if profiles else [])
         self._numbers = numbers[self._numbers] if hasattr(self, "_numbers") else numbers
 
     def _set_clusters(
         self, labels: np.ndarray, numbers: np.ndarray, shared: np.ndarray, centers: list[np.ndarray]
     ) -> None:
-        """`shared` counts the samples of each new cluster in those of which `centers` are known."""
-        self.labels_, self.n_clusters_ = _renumbered(labels, numbers), int(numbers.max()) + 1
+        """Make `numbers[labels]` the clusters. The other two go to `Profiles.regrouped`."""
+        self.labels_, self.n_clusters_ = renumbered(labels, numbers), int(numbers.max()) + 1
         self._is_revised = True
         self.__dict__.pop("survival_reference_", None)
         if (profiles := self._preprocessor.profiles) is not None:
-            shares = shared / np.maximum(shared.sum(axis=1, keepdims=True), 1)
-            means = [(shares @ known).astype(known.dtype) for known in centers]
-            self._preprocessor = replace(
-                self._preprocessor, profiles=replace(profiles, revised=means)
-            )
+            profiles = profiles.regrouped(shared, centers)
+            self._preprocessor = replace(self._preprocessor, profiles=profiles)
 
     def _arrange(self, data: Views, in_use: list[int]) -> list[int]:
         """The order in which `_fit` gets the views."""
@@ -383,18 +380,18 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
         A sample without data gets the row `blank`. What a `survey` learns from all the samples
         together is passed on as `cohort`.
         """
-        preprocessor, data, ids, has_data = self.preprocessor_.admit(X, covariates, positions)
+        preprocessor, data, ids, has_data = admit(self.preprocessor_, X, covariates, positions)
         in_tissue = preprocessor.tissue is not None
         warn_of_blanks(ids, has_data, preprocessor.used_names, in_tissue=in_tissue)
         if not has_data.any():
             return np.full((len(has_data), *np.shape(blank)), blank)
-        preprocessor.warn_of_other_scales(data)
+        warn_of_other_scales(preprocessor, data)
         if survey is not None:
             runtime["cohort"] = survey(data, preprocessor)
         method = partial(getattr(self._predictor, result), preprocessor=preprocessor, **runtime)
         found = map_samples(method, data)
         if result == "labels" and hasattr(self, "_numbers"):
-            found = _renumbered(found, self._numbers)
+            found = renumbered(found, self._numbers)
         return with_blank_rows(found, has_data, blank)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
@@ -411,7 +408,3 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = True
         return tags
-
-
-def _renumbered(labels: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    return np.where(labels == NO_CLUSTER, NO_CLUSTER, numbers[labels]).astype(np.intp)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from viewfuse.errors import InputError, examples
+from viewfuse.preprocessing.blanks import NO_CLUSTER
 
 
 def renamed(current: Sequence[str], names: Any) -> list[str]:
@@ -34,3 +35,8 @@ def merge_equal(names: Sequence[str], sizes: np.ndarray) -> tuple[np.ndarray, li
     groups, distinct = pd.factorize(np.array(names, dtype=object))
     order = np.argsort(-np.bincount(groups, sizes), kind="stable")
     return np.argsort(order)[groups], distinct[order].tolist()
+
+
+def renumbered(labels: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """Each label's entry in `numbers`. A sample that is in no cluster stays so."""
+    return np.where(labels == NO_CLUSTER, NO_CLUSTER, numbers[labels]).astype(np.intp)

@@ -15,25 +15,34 @@ from viewfuse.views import View, Views
 ALIGN = "`--align` / model.aligned_to(X)"
 CENTERED = "it is centred on zero, as if it was standardised on its own"
 # Fewer samples say too little about a cohort's means and spreads.
-_FEWEST_SAMPLES = 20
+_MIN_SAMPLES = 20
 # Rows with fewer entries, such as mutations, seldom have them in the columns of the fitted rows.
-_FEWEST_FILLED = 10
-_CHECKED_ROWS, _CHECKED_CELLS = 1000, 2_000_000
-# Means count as zero if they are this many times closer to it than to those of the fit.
-_CLOSER = 10.0
-# Another scale has the first figure times the spread, or means that lie the second figure in
-# standard deviations away. If all means move the same way, less is enough.
-_STRICT, _LENIENT, _ONE_SIDED = (2.5, 1.0), (4.0, 3.0), 0.6
+_MIN_FILLED_CELLS = 10
+# The scale of new samples is checked on this many rows.
+_CHECKED_ROWS = 1000
+# Wide views get fewer rows, so that they hold about this many cells.
+_CHECKED_CELLS = 2_000_000
+# Means count as zero if they are this many times closer to it than the fitted means are.
+_CENTERED_RATIO = 10.0
+# Values are on another scale if they spread this many times more widely, or more narrowly.
+_MAX_SPREAD_RATIO = 2.5
+# They are also if their means lie this many standard deviations from the fitted ones.
+_MAX_SHIFT = 1.0
+# If nearly all means move the same way, this shift is enough.
+_MAX_ONE_SIDED_SHIFT = 0.6
+# Without profiles, samples of a single cluster cannot be recognised, so the limits are wider.
+_LENIENT_SPREAD_RATIO = 4.0
+_LENIENT_SHIFT = 3.0
 
 
 def aligned_scaler(scaler: Scaler, view: View) -> Scaler:
     """The same recipe with the cohort's own statistics. Graphs and absent views keep the fit's."""
     if view.kind == "graph" or not view.observed.any():
         return scaler
-    if (count := view.observed.sum()) < _FEWEST_SAMPLES:
+    if (count := view.observed.sum()) < _MIN_SAMPLES:
         raise InputError(
             f"{view.title} has {count} new sample(s), too few to align: that takes at least "
-            f"{_FEWEST_SAMPLES}. Predict without aligning, from values on the scale of the fit."
+            f"{_MIN_SAMPLES}. Predict without aligning, from values on the scale of the fit."
         )
     recipe = "standard" if _has_no_root(scaler, view) else scaler.recipe
     own = fit_scaler(view, recipe, scaler.columns if recipe == "table" else None)[0]
@@ -52,15 +61,14 @@ def checked_rows(data: Views) -> np.ndarray:
     return np.arange(0, len(data), step)[:size]
 
 
-def scale_fault(scaler: Scaler, view: View, *, is_known: bool) -> str | None:
+def scale_fault(scaler: Scaler, view: View, *, has_profiles: bool) -> str | None:
     """How a few new rows differ from the fitted ones in their means or spread, if they do.
 
-    With `is_known` it is strict, since the clusters' profiles can excuse samples that fit one.
+    With `has_profiles` it is strict, since the clusters' profiles can excuse samples that fit one.
     """
-    has_units = view.kind not in ("graph", "categorical") and view.n_features > n_terms(
-        view.encoding
-    )
-    if not has_units or view.observed.sum() < _FEWEST_SAMPLES:
+    has_numbers = view.n_features > n_terms(view.encoding)
+    has_units = has_numbers and view.kind not in ("graph", "categorical")
+    if not has_units or view.observed.sum() < _MIN_SAMPLES:
         return None
     if _has_no_root(scaler, view):
         raise InputError(
@@ -68,7 +76,7 @@ def scale_fault(scaler: Scaler, view: View, *, is_known: bool) -> str | None:
             f"values on the scale of the fit or, if these are standardised, align with {ALIGN}."
         )
     n_filled = np.count_nonzero(stored_cells(view.values) > 0) / view.observed.sum()
-    if view.kind in ("sparse", "counts") and n_filled < _FEWEST_FILLED:
+    if view.kind in ("sparse", "counts") and n_filled < _MIN_FILLED_CELLS:
         return None
     matrix, scale = scaler.transform(view, quiet=True), scaler.column_scale
     lengths = (matrix.squared_norms * inverse(matrix.row_scale) ** 2)[view.observed]
@@ -84,19 +92,20 @@ def scale_fault(scaler: Scaler, view: View, *, is_known: bool) -> str | None:
     offset, origin = (np.sum(x**2) / (fitted or own or 1) for x in (shift, scaler.mean * scale))
     if not scaler.steps.cells and view.n_features >= 5 and origin >= 1:
         to_zero = np.sum((shift + scaler.mean * scale) ** 2) / (fitted or own or 1)
-        if _CLOSER**2 * to_zero < origin:
+        if _CENTERED_RATIO**2 * to_zero < origin:
             return CENTERED
-    limit, farthest = _STRICT if is_known else _LENIENT
+    limit = _MAX_SPREAD_RATIO if has_profiles else _LENIENT_SPREAD_RATIO
+    farthest = _MAX_SHIFT if has_profiles else _LENIENT_SHIFT
     if fitted and own > limit**2 * fitted and np.median(lengths) > limit**2 * fitted:
         return f"its values spread {np.sqrt(own / fitted):,.1f} times as widely"
     # Samples of one cluster spread little too, but seldom about the mean of all.
     if fitted and (
-        own / fitted + offset < limit**-2 or (is_known and own < fitted / (2 * limit) ** 2)
+        own / fitted + offset < limit**-2 or (has_profiles and own < fitted / (2 * limit) ** 2)
     ):
         return f"its values spread {np.sqrt(own / fitted):.2g} times as widely"
     # Another unit or a logarithm moves all columns the same way, which a cluster seldom does.
     is_one_sided = view.n_features >= 10 and abs(np.mean(np.sign(shift[scale != 0]))) > 0.8
-    if offset > farthest**2 or (is_one_sided and offset > _ONE_SIDED**2):
+    if offset > farthest**2 or (is_one_sided and offset > _MAX_ONE_SIDED_SHIFT**2):
         return f"its means lie {np.sqrt(offset):,.1f} standard deviations away"
     return None
 

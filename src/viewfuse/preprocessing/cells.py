@@ -132,7 +132,7 @@ def level_baseline(values: Any, observed: np.ndarray, title: str) -> np.ndarray:
 
 def levelled(values: Any, baseline: np.ndarray) -> np.ndarray:
     """Subtract from each row its mean distance from the baseline, over the cells that it has."""
-    values = values.toarray() if sparse.issparse(values) else values
+    values = dense_rows(values)
     known = ~np.isnan(values)
     excess = np.sum(values - baseline, axis=1, where=known) / np.maximum(known.sum(axis=1), 1)
     return values - excess[:, None].astype(values.dtype)
@@ -147,3 +147,8 @@ def row_totals(values: Any) -> np.ndarray:
     known = values.shape[1] - with_cells(values, np.isnan(cells)).sum(axis=1)
     totals = with_cells(values, np.nan_to_num(cells)).sum(axis=1, dtype=np.float64)
     return totals * values.shape[1] / np.maximum(known, 1)
+
+
+def dense_rows(values: Any) -> np.ndarray:
+    """Some rows as a dense array."""
+    return values.toarray() if sparse.issparse(values) else values

@@ -1,12 +1,12 @@
 """What each column of a table measures, and the transform that suits it."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from viewfuse.core.duplicates import sample_hashes
+from viewfuse.preprocessing.cells import dense_rows
 from viewfuse.tables.text import n_terms
 from viewfuse.views import View
 from viewfuse.views.cofactors import column_cofactors, shared_cofactor
@@ -18,8 +18,9 @@ _CELLS_JUDGED = 4_000_000
 MAX_TABLE_COLUMNS = 300
 # Answers and grades have up to this many values.
 _MAX_LEVELS = 11
-# The values of a code, such as a postcode, recur and take up less than this share of their range.
+# The values of a code, such as a postcode, take up less than this share of their range.
 _MAX_CODE_DENSITY = 0.02
+# In a discrete column, each value occurs at least this often on average.
 _MIN_REPEATS = 4
 # Two categories lie this many standard deviations apart, as the two values of a balanced flag do.
 CATEGORY_STEP = 2.0
@@ -61,10 +62,6 @@ def column_headers(view: View) -> np.ndarray:
     numbers = range(1, width + 1) if view.feature_names is None else view.feature_names[:width]
     encoded = (column.header for column in view.encoding for _ in range(column.width))
     return np.array([*map(str, numbers), *encoded], dtype=object)
-
-
-def dense_rows(values: Any) -> np.ndarray:
-    return values.toarray() if sparse.issparse(values) else values
 
 
 def judge_columns(view: View, *, as_assay: bool = False) -> Columns:

@@ -15,7 +15,7 @@ from viewfuse.core.ancova import Design, adjusted_effects
 from viewfuse.core.effects import Effects, feature_effects, of_the_rest, varies
 from viewfuse.core.linalg import inverse
 from viewfuse.errors import InputError, collected_warnings
-from viewfuse.preprocessing.cells import stored_cells, with_cells
+from viewfuse.preprocessing.cells import dense_rows, stored_cells, with_cells
 from viewfuse.preprocessing.covariates.encoding import Covariate
 from viewfuse.preprocessing.moments import column_bounds, column_moments
 from viewfuse.preprocessing.preprocessor import Preprocessor
@@ -24,7 +24,9 @@ from viewfuse.tables.text import n_terms
 from viewfuse.views import View
 
 # What sort of numbers a view holds is judged from about this many rows.
-_ROWS_JUDGED, _CELLS_JUDGED = 500, 2_000_000
+_ROWS_JUDGED = 500
+# A wide dense view gets fewer rows, so that they hold about this many cells.
+_CELLS_JUDGED = 2_000_000
 # No logarithm of a count is larger.
 _LARGEST_LOG = 30
 
@@ -220,8 +222,7 @@ def _cluster_sums(
         members = terms[:n_clusters]
 
         def total(weights: Any, like: Any, cells: np.ndarray) -> np.ndarray:
-            found = weights @ with_cells(like, cells)
-            return found.toarray() if sparse.issparse(found) else found
+            return dense_rows(weights @ with_cells(like, cells))
 
         def moments(like: Any, center: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             cells = stored_cells(like).astype(np.float64)

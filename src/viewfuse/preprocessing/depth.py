@@ -13,18 +13,21 @@ from viewfuse.views import Matrix, View
 from viewfuse.views.counts import recover_counts, smallest_by_row, unlogged
 from viewfuse.views.kinds import judged_rows
 
-# Counts are thinned so many times by this factor, which covers counts of up to a million.
+# Counts are thinned this many times, which covers counts of up to a million.
 _N_THINNINGS = 8
+# Each thinning divides the depth by this.
 _THINNING = 6.0
+# No thinning keeps more than this share, so that its logarithm is finite.
 _MAX_KEPT = 0.99
 # Counts that went through a logarithm and back are whole to within this share.
 _ROUNDING = 1e-6
-# All but this share of the rows reach the common depth, unless they are this far below the median.
+# The common depth is the one that all but this share of the rows reach.
 _SHALLOW_SHARE = 0.05
+# It is at most this many times below the median depth.
 _MAX_DEPTH_RATIO = 20
-# Texts get a larger common depth, at which a repeated word adds less.
+# For texts the share is this. At their larger common depth, a repeated word adds less.
 _SHORT_SHARE = 0.25
-# Presence is evened out within so many strata of columns, if the mean row has this many in each.
+# Presence is evened out within strata of columns. In each, the mean row has this many cells of 1.
 _MIN_STRATUM_CELLS = 15
 _MAX_STRATA = 6
 

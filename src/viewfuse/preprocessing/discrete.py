@@ -16,14 +16,13 @@ from viewfuse.core.neighbors import nearest_neighbors
 from viewfuse.core.reduction import principal_components
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.errors import collected_warnings, examples, warn
-from viewfuse.preprocessing.cells import arcsinh_cells
+from viewfuse.preprocessing.cells import arcsinh_cells, dense_rows
 from viewfuse.preprocessing.columns import (
     CATEGORY_STEP,
     DISCRETE,
     MAX_TABLE_COLUMNS,
     Columns,
     column_headers,
-    dense_rows,
     judge_columns,
     rows_to_judge,
 )
@@ -33,13 +32,14 @@ from viewfuse.views import View
 
 # A column counts fully if the others explain this share of its variance.
 _FULL_SHARE = 0.3
-# Of n samples, chance explains up to this many over n.
+# Among n samples, chance alone explains a share of up to this over n.
 _CHANCE = 5
 # A step on a scale is no longer than this, even if most samples give the same answer.
 _ORDERED_STEP = 1.0
-# Beside measurements, a step is at most this share of the distance to that neighbour.
+# Beside measurements, a step is at most this share of the radius of a neighbourhood.
 _MAX_STEP_SHARE = 0.5
-_NEIGHBOR = 10
+_N_NEIGHBORS = 10
+# Among fewer samples, no regression can tell whether the other columns bear a column out.
 _MIN_SAMPLES = 20
 # An assay or prose stands beside the tables as this many components.
 _N_COMPONENTS = 10
@@ -115,8 +115,8 @@ def _discrete_weights(
     )
     points = np.hstack([points, *others])
 
-    steps, max_steps = (np.array([column[at] for column in columns]) for at in (1, 2))
-    weights = np.minimum(max_steps / steps, 1)
+    steps = np.array([column.step for column in columns])
+    weights = np.minimum(np.array([column.max_step for column in columns]) / steps, 1)
     n_measured = np.count_nonzero(points.any(axis=0)) - sum(len(c.features) for c in columns)
     if columns and len(points) >= _MIN_SAMPLES:
         shares = _explained_shares(points, ~np.isnan(values), [c.features for c in columns])
@@ -125,7 +125,7 @@ def _discrete_weights(
         weights *= np.sqrt(borne_out) if n_measured or shares.any() else 1
         if n_measured >= borne_out.sum() > 0:
             weighted = points * _by_feature(columns, weights, points.shape[1])
-            found = nearest_neighbors(weighted.astype(np.float32), _NEIGHBOR)
+            found = nearest_neighbors(weighted.astype(np.float32), _N_NEIGHBORS)
             reach = np.sqrt(np.median(found.squared_distances[:, -1]))
             weights = np.minimum(weights, _MAX_STEP_SHARE * reach / steps)
     every = np.ones(len(kinds))

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from viewfuse.blocks.stored import Stored
 from viewfuse.errors import InputError
+from viewfuse.preprocessing.cells import stored_cells
 from viewfuse.preprocessing.schema import take_columns
 from viewfuse.views import View, Views
 
@@ -37,8 +38,8 @@ def check_graph(view: View) -> None:
     """Refuse a graph whose weights are not similarities."""
     if isinstance(view.values, Stored):
         raise InputError(f"{view.title} is a graph, which cannot be streamed. Load it into memory.")
-    cells = view.values.data if sparse.issparse(view.values) else view.values
-    if (np.asarray(cells) < 0).any():
+    cells = stored_cells(view.values)
+    if (cells < 0).any():
         raise InputError(
             f"{view.title} is a graph of the samples with negative weights (the lowest is "
             f"{np.nanmin(cells):.3g}), but weights must be similarities of 0 or more. Set them to "

@@ -1,5 +1,6 @@
 """Estimate missing cells from the known cells of their rows, by regularised iterative PCA."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,17 +18,20 @@ from viewfuse.preprocessing.moments import column_moments
 from viewfuse.views import Matrix, View
 from viewfuse.views.lazy import spread_rows
 
-# A few components carry what columns share; estimates change little after a few rounds.
+# This many components carry what the columns share.
 _RANK = 10
+# The components and the estimates change little after this many rounds each.
 _LEARNING_ROUNDS = 4
 FILLING_ROUNDS = 6
-# A cohort that has few of the columns needs more, if it makes up this share of the rows.
+# A cohort that has few of the columns needs more rounds of filling, up to this many.
 _MAX_ROUNDS = 50
+# Such a cohort counts if it makes up this share of the rows.
 _SPARSEST_ROWS = 0.05
 # Of a stored view, about this many cells are loaded to learn from.
 _CELLS_LOADED = 1 << 22
 # Of measurements, only the rows that lack more than this share get noise.
 _MOSTLY_MISSING = 0.5
+# A row's seed comes from its values, rounded to this many steps per standard deviation.
 _STEPS_PER_SD = 8
 
 
@@ -108,16 +112,9 @@ def fill_gaps(
     cells = stored_cells(values)
     if not np.isnan(cells.sum()):
         return values
-    unknown = np.isnan(cells)
-    where: Any
-    if sparse.issparse(values):
-        where = np.flatnonzero(unknown)
-        rows, columns = np.searchsorted(values.indptr, where, "right") - 1, values.indices[where]
-        cells = np.where(unknown, mean[values.indices], cells)
-    else:
-        where = rows, columns = np.nonzero(unknown & observed[:, None])
-        cells = np.where(unknown, mean, cells)
-    filled = with_cells(values, cells)
+    where, rows, columns = _gaps(values, observed)
+    means = mean[values.indices] if sparse.issparse(values) else mean
+    filled = with_cells(values, np.where(np.isnan(cells), means, cells))
     axes, unscale = loadings * scale[:, None], inverse(scale)[columns]
     for _ in range(rounds if loadings.size and len(rows) else 0):
         scores = filled @ axes - mean @ axes
@@ -134,13 +131,7 @@ def with_noise(
     Without it, the rows of a small panel vary in its few columns alone, and each of those passes
     for a signal. The signs follow from the rows' `seeds`, and a row whose seed is 0 gets none.
     """
-    cells = stored_cells(values)
-    where: Any
-    if sparse.issparse(values):
-        where = np.flatnonzero(np.isnan(cells))
-        rows, columns = np.searchsorted(values.indptr, where, "right") - 1, values.indices[where]
-    else:
-        where = rows, columns = np.nonzero(np.isnan(cells) & (seeds > 0)[:, None])
+    where, rows, columns = _gaps(values, seeds > 0)
     signs = pd.util.hash_array(seeds[rows] + columns.astype(np.uint64)) >> 63
     spread = np.sqrt(variance * np.maximum(1 - np.sum(loadings**2, axis=1), 0))[columns]
     stored_cells(filled)[where] += np.where(signs, spread, -spread)
@@ -154,3 +145,23 @@ def noise_seeds(values: Any, mean: np.ndarray, variance: np.ndarray, *, is_prese
         return row_hashes(with_cells(values, cells > 0)) | np.uint64(1)
     steps = np.round(np.nan_to_num(cells - mean) * (_STEPS_PER_SD * inverse(np.sqrt(variance))))
     return row_hashes(steps) * (np.isnan(cells).mean(axis=1) > _MOSTLY_MISSING)
+
+
+def by_pattern(has: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each distinct row of a mask that says what the samples have, and the rows that equal it."""
+    kinds = np.unique(np.packbits(has, axis=1), axis=0, return_inverse=True)[1]
+    for kind in np.unique(kinds):
+        rows = np.flatnonzero(kinds == kind)
+        yield has[rows[0]], rows
+
+
+def _gaps(values: Any, among: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
+    """The missing cells' index among the stored ones, their rows and their columns.
+
+    In a dense view, only the rows that the mask `among` selects are searched.
+    """
+    if sparse.issparse(values):
+        where = np.flatnonzero(np.isnan(values.data))
+        return where, np.searchsorted(values.indptr, where, "right") - 1, values.indices[where]
+    rows, columns = np.nonzero(np.isnan(values) & among[:, None])
+    return (rows, columns), rows, columns

@@ -1,7 +1,7 @@
 """Each cluster's mean in the scaled views, which any method keeps to compare new samples with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,10 +9,19 @@ from viewfuse.core.linalg import inverse, inverse_root
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.core.spread import Plain, Spread, fit_spread, view_shares
 
-_FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS, _PER_CLUSTER = 500, 1000, 10_000_000, 30
-# Samples fit the clusters if their median squared distance from one is within these multiples of
-# the usual, and they scatter at least the first as much as a cluster does.
-_USUAL = (0.3, 1.6)
+# Profiles are learned from this many rows.
+_MAX_ROWS = 1000
+# Wide views get fewer rows, so that they hold no more cells than this.
+_MAX_CELLS = 10_000_000
+# However wide the views are, this many rows are taken.
+_MIN_ROWS = 500
+# A small cluster gets this many rows, if it has them.
+_MIN_ROWS_PER_CLUSTER = 30
+# Samples fit the clusters if their median squared distance from one, and their own scatter, are at
+# least this share of the fitted samples' squared distance.
+_MIN_DISTANCE_RATIO = 0.3
+# Their median squared distance must also stay below this multiple of it.
+_MAX_DISTANCE_RATIO = 1.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +42,11 @@ class Profiles:
     def compared(self) -> list[np.ndarray]:
         """The centres of the model's own clusters. There are none if they are unknown."""
         return self.centers if self.revised is None else self.revised
+
+    def regrouped(self, shared: np.ndarray, centers: list[np.ndarray]) -> "Profiles":
+        """For new clusters, of which a has `shared[a, b]` samples of cluster b in `centers`."""
+        shares = shared / np.maximum(shared.sum(axis=1, keepdims=True), 1)
+        return replace(self, revised=[(shares @ known).astype(known.dtype) for known in centers])
 
     def outliers(self, views: Sequence[ScaledMatrix]) -> np.ndarray:
         """Whether each sample is far from every cluster."""
@@ -57,8 +71,8 @@ class Profiles:
         usual = self.spread.usual[at][squares.argmin(axis=1)]
         center = view.tdot(inverse(view.row_scale)[:, None]) / len(lengths)
         scatter = lengths.mean() - np.sum(center**2)
-        is_near = _USUAL[0] < np.median(squares.min(axis=1) / usual) < _USUAL[1]
-        return bool(is_near and scatter > _USUAL[0] * usual.mean())
+        is_near = _MIN_DISTANCE_RATIO < np.median(squares.min(axis=1) / usual) < _MAX_DISTANCE_RATIO
+        return bool(is_near and scatter > _MIN_DISTANCE_RATIO * usual.mean())
 
     def correlations(
         self, views: Sequence[ScaledMatrix], labels: np.ndarray, sizes: np.ndarray
@@ -80,8 +94,10 @@ class Profiles:
 def profiled_rows(labels: np.ndarray, n_features: int) -> np.ndarray:
     """Enough rows of every cluster, and few enough to cost a large fit little."""
     rng, sizes = np.random.default_rng(0), np.bincount(labels)
-    share = np.clip(_MOST_CELLS // n_features, _FEWEST_ROWS, _MOST_ROWS) / len(labels)
-    counts = np.minimum(np.maximum(np.ceil(share * sizes), _PER_CLUSTER), sizes).astype(int)
+    share = np.clip(_MAX_CELLS // n_features, _MIN_ROWS, _MAX_ROWS) / len(labels)
+    counts = np.minimum(np.maximum(np.ceil(share * sizes), _MIN_ROWS_PER_CLUSTER), sizes).astype(
+        int
+    )
     # A cluster at a time, because a streamed fit has no memory to spare for each row.
     rows = [rng.choice(np.flatnonzero(labels == c), n, replace=False) for c, n in enumerate(counts)]
     return np.sort(np.concatenate(rows))

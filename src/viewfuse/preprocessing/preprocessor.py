@@ -1,7 +1,7 @@
 """What a model does to samples before its method sees them, the same in `fit` and `predict`."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,14 +9,6 @@ import pandas as pd
 from viewfuse.core.duplicates import row_hashes
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.errors import InputError, collected_warnings, examples, warn
-from viewfuse.preprocessing.alignment import (
-    ALIGN,
-    CENTERED,
-    aligned_scaler,
-    checked_rows,
-    scale_fault,
-)
-from viewfuse.preprocessing.blanks import has_any_view, has_place
 from viewfuse.preprocessing.cohorts import COHORT, cohort_views, with_cohorts
 from viewfuse.preprocessing.covariates.confounding import warn_if_clusters_follow
 from viewfuse.preprocessing.covariates.correction import Correction
@@ -24,44 +16,29 @@ from viewfuse.preprocessing.covariates.encoding import (
     Covariate,
     describe,
     encode_known,
-    matched_frame,
     warn_of_gaps,
-    with_new_levels,
 )
-from viewfuse.preprocessing.covariates.learn import extend_correction, learn_correction
+from viewfuse.preprocessing.covariates.learn import learn_correction
 from viewfuse.preprocessing.discrete import fit_scalers
 from viewfuse.preprocessing.graph_views import check_graph
 from viewfuse.preprocessing.mean_profiles import Profiles, learn_profiles, profiled_rows
 from viewfuse.preprocessing.placeholders import PlaceholderLimits, screen_placeholders
 from viewfuse.preprocessing.samples import Samples, covariates_of, niches_of
 from viewfuse.preprocessing.scaler import Scaler
-from viewfuse.preprocessing.schema import ViewSchema, as_fitted, match_schema, take_columns
+from viewfuse.preprocessing.schema import ViewSchema
 from viewfuse.preprocessing.screening import warn_of_unrelated_views
 from viewfuse.preprocessing.streaming import row_identities
 from viewfuse.preprocessing.tissue.adjacency import lay_out
 from viewfuse.preprocessing.tissue.learn import learn_tissue
-from viewfuse.preprocessing.tissue.smoothing import Tissue, all_scores
+from viewfuse.preprocessing.tissue.smoothing import Tissue
 from viewfuse.preprocessing.wild import find_wild, learn_wild, without_wild
-from viewfuse.views import View, Views
+from viewfuse.views import Views
 from viewfuse.views.wild_cells import Limits
-
-
-class Admitted(NamedTuple):
-    """New samples as the method is to see them, and a `preprocessor` that knows their batches.
-
-    `sample_ids` and `has_data` cover all the samples that were given. `data` lacks the blank ones,
-    and is of no use if all are blank.
-    """
-
-    preprocessor: "Preprocessor"
-    data: Views
-    sample_ids: np.ndarray
-    has_data: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Preprocessor:
-    """Matches, screens and scales samples. A step that learns something returns a new one.
+    """Screens, scales and corrects samples. A step that learns something returns a new one.
 
     Attributes
     ----------
@@ -105,6 +82,14 @@ class Preprocessor:
     limits: dict[int, Limits] = field(default_factory=dict)
     tissue: Tissue | None = None
 
+    @classmethod
+    def of(cls, method: str, data: Views, in_use: list[int], **fields: Any) -> "Preprocessor":
+        """One that has learned nothing yet, and acts as in a default fit but for the `fields`."""
+        schemas, recipes = [ViewSchema.of(view) for view in data.views], ["auto"] * len(in_use)
+        return replace(
+            cls(method, schemas, in_use, recipes, True, PlaceholderLimits(), []), **fields
+        )
+
     @property
     def used_names(self) -> list[str]:
         """The names of the views in use."""
@@ -129,7 +114,7 @@ class Preprocessor:
         self, data: Views, covariates: pd.DataFrame | None
     ) -> tuple["Preprocessor", Views]:
         """Learn what the covariates are, and give the screened views in use, which carry them."""
-        used = self._screen(data.with_views(data.views[v] for v in self.in_use))
+        used = self.screen(data.with_views(data.views[v] for v in self.in_use))
         warn_of_unrelated_views(used)
         if cohorts := cohort_views(used, covariates) if "auto" in self.recipes else []:
             covariates = with_cohorts(covariates, used, cohorts)
@@ -193,59 +178,7 @@ class Preprocessor:
         for at in [] if self.correction is None else self.correction.design.columns:
             warn_if_clusters_follow(self.covariates[at], covariates_of(data)[:, at], labels)
 
-    def aligned_to(self, X: Any) -> "Preprocessor":
-        """Learn the scaling anew, from a cohort that was standardised on its own."""
-        # The limits of the fit say nothing of values on another scale.
-        views = replace(self, limits={})._match(X).data
-        limits, views = learn_wild(views, self.limits)
-        pairs = zip(self.scalers, views.views, strict=True)
-        return replace(self, scalers=[aligned_scaler(*pair) for pair in pairs], limits=limits)
-
-    def admit(self, X: Any, covariates: Any = None, positions: Any = None) -> Admitted:
-        """New samples with the views, columns, covariates and niches that the method saw."""
-        data = as_fitted(X, self.schemas)
-        if positions is not None:
-            data = data.with_positions(positions)
-        if self.tissue is None and positions is not None:
-            raise InputError("The model was fitted without positions, so it takes none.")
-        if self.tissue is not None and data.positions is None:
-            raise InputError(
-                "The model finds tissue domains, so it needs the positions of the new samples too: "
-                "`--positions X,Y` / positions=frame."
-            )
-        found = self._match(data, has_place(data) if self.tissue else True)
-        if not found.has_data.any():
-            return found
-        if covariates is not None and self.given_covariates:
-            covariates = matched_frame(covariates, found.sample_ids)[found.has_data]
-        preprocessor, data = self._for_batches(found.data, covariates)
-        return found._replace(preprocessor=preprocessor, data=preprocessor._with_niches(data))
-
-    def _with_niches(self, data: Views) -> Views:
-        if self.tissue is None:
-            return data
-        views, patterns = self._corrected(data), self.tissue.patterns
-        scores = np.hstack([all_scores(pattern, views[pattern.position]) for pattern in patterns])
-        observed = data.observed[:, [pattern.position for pattern in patterns]]
-        niches = self.tissue.niches(scores, observed, lay_out(data.positions))[1]
-        return Samples(data, covariates_of(data), niches)
-
-    def _match(self, X: Any, is_placed: np.ndarray | bool = True) -> Admitted:
-        data = match_schema(as_fitted(X, self.schemas), self.schemas, self.method)
-        used = data.with_views(self._without_blank_columns(data.views[v]) for v in self.in_use)
-        has_data = has_any_view(used.observed) & is_placed
-        if has_data.any():
-            used = self._screen(used if has_data.all() else used.take(np.flatnonzero(has_data)))
-        return Admitted(self, used, data.sample_ids, has_data)
-
-    def _without_blank_columns(self, view: View) -> View:
-        if view.kind != "graph" or self.blank_rows is None or view.feature_names is None:
-            return view
-        columns = np.delete(np.arange(view.n_features), self.blank_rows)
-        names = view.feature_names[columns]
-        return replace(view, values=take_columns(view, columns, 0.0), feature_names=names)
-
-    def _screen(self, used: Views) -> Views:
+    def screen(self, used: Views) -> Views:
         """The views in use, once it is clear that the method can take them."""
         if not self.takes_missing_views and not used.observed.all():
             view = next(view for view in used.views if not view.observed.all())
@@ -271,14 +204,15 @@ class Preprocessor:
     def scale(self, data: Views) -> list[ScaledMatrix]:
         """Apply the learned scaling, correction and smoothing to admitted samples."""
         if self.tissue is None:
-            return self._corrected(data)
+            return self.scale_and_correct(data)
         niches = self.tissue.views(niches_of(data), data.observed)
         return [
             niches[v] if v in niches else self.scalers[v].transform(view)
             for v, view in enumerate(data.views)
         ]
 
-    def _corrected(self, data: Views) -> list[ScaledMatrix]:
+    def scale_and_correct(self, data: Views) -> list[ScaledMatrix]:
+        """The views scaled and corrected, but not smoothed."""
         views = self.scale_features(data)
         return self.correction.apply(views, covariates_of(data)) if self.correction else views
 
@@ -291,22 +225,6 @@ class Preprocessor:
         with collected_warnings():
             return self.scale(data)
 
-    def warn_of_other_scales(self, data: Views) -> None:
-        """Check a few of the admitted samples for other units or another normalisation."""
-        part = data[checked_rows(data)]
-        for v, (scaler, view) in enumerate(zip(self.scalers, part.views, strict=False)):
-            if not (fault := scale_fault(scaler, view, is_known=self.profiles is not None)):
-                continue
-            # Samples of one cluster, or of a batch that is corrected for, may look odd as a whole.
-            profiles = None if fault == CENTERED else self.profiles
-            if profiles and profiles.explains(self.scale_quietly(part), v):
-                continue
-            warn(
-                f"{view.title} seems to be on another scale than the fitted samples: {fault}. Its "
-                "clusters then cannot be trusted. Give values in the units of the fit and "
-                f"transformed as those were, or align the cohort with {ALIGN}."
-            )
-
     def identities(self, data: Views) -> np.ndarray:
         """A hash of each sample's values, its niche, and its covariates that have an effect."""
         hashes = row_identities(data)
@@ -315,51 +233,3 @@ class Preprocessor:
         if self.correction is None:
             return hashes
         return hashes + row_hashes(covariates_of(data)[:, self.correction.design.columns])
-
-    def _for_batches(self, data: Views, covariates: Any) -> tuple["Preprocessor", Views]:
-        """A preprocessor that knows the samples' batches, and the samples with their covariates."""
-        if self.correction is None:
-            if covariates is not None:
-                self._check_unused(covariates, data)
-            return self, data
-        design = self.correction.design
-        names = [covariate.name for covariate in design.covariates]
-        frame = None if covariates is None else matched_frame(covariates, data.sample_ids)
-        frame = self.with_cohorts(frame, data)
-        if absent := [name for name in names if frame is None or name not in frame]:
-            raise InputError(
-                f"The model was adjusted for {examples(absent, 10)}, so it needs the same of the "
-                "new samples: `--metadata FILE` / covariates=frame. A batch may be a new one."
-            )
-        assert frame is not None
-        extended = [with_new_levels(c, frame[c.name]) for c in design.covariates]
-        table = np.zeros((len(data), len(self.covariates)))
-        table[:, design.columns] = encode_known(frame, extended)
-        if self.correction.scatter is None and np.isnan(table).any():
-            raise InputError(
-                f"Some samples have no value for {examples(names, 10)}, which a model of release "
-                "0.1.0 cannot estimate. Give the values, or fit the model again."
-            )
-        warn_of_gaps(frame[names])
-
-        def scaled() -> list[ScaledMatrix]:
-            # The prediction scales the samples again, and reports what there is to report.
-            with collected_warnings():
-                return self.scale_features(data)
-
-        correction = extend_correction(self.correction, data, scaled, extended, table)
-        return replace(self, correction=correction), Samples(data, table)
-
-    def _check_unused(self, covariates: Any, data: Views) -> None:
-        way_out = f"To align a new cohort as a whole, use {ALIGN}."
-        if not self.given_covariates:
-            raise InputError(
-                f"The model was fitted without covariates, so it takes none. {way_out}"
-            )
-        frame = matched_frame(covariates, data.sample_ids)
-        for known in self.covariates:
-            if known.name in frame and with_new_levels(known, frame[known.name]) != known:
-                warn(
-                    f"The covariate {known.name!r} had no effect in the fit, so its new values are "
-                    f"taken to have none either. {way_out}"
-                )

@@ -50,14 +50,15 @@ _ORDINARY_VARIANCE = 2.0
 # A stray column in another unit, such as an income among scores, counts as this many at most.
 _MAX_COLUMN_WEIGHT = 3.0
 # Beside an assay, two categories lie this far apart, in standard deviations of a measurement.
-_CATEGORY_STEP = 0.7
-# In an assay, no column counts for more than this many times what all but a twentieth stay below.
+_ASSAY_CATEGORY_STEP = 0.7
+# In an assay, a column's variance is capped at this many times the 95th percentile of all.
 _MAX_VARIANCE_RATIO = 10
-# A column that varies this many times as much is in another unit, and counts as an ordinary one.
+# Beyond this multiple of that percentile, a column is in another unit, and counts as ordinary.
 _STRAY_VARIANCE_RATIO = 1000
-# A view of fewer dimensions than this counts in proportion to them.
-NARROW = 10
-# Most of the distance between two texts is their choice of words; the topic is a small part of it.
+# A view of fewer dimensions than this counts in proportion to them. In so few, its noise cannot be
+# told from its spectrum either.
+NARROW_WIDTH = 10
+# Prose is scaled up by this, since the topic is only a small part of the distance between texts.
 _PROSE_STEP = 5.0
 
 
@@ -298,7 +299,7 @@ def _column_scale(
     scale = _number_scale(numbers, Moments(*(part[:width] for part in moments)), steps.columns)
     scale = _to_unit_rows(scale, variance[:width]) * np.sqrt(np.count_nonzero(scale))
     kinds = np.array([c.kind for c in view.encoding for _ in range(c.width)], dtype=str)
-    step = CATEGORY_STEP / np.sqrt(2) if steps.columns == "table" else _CATEGORY_STEP
+    step = CATEGORY_STEP / np.sqrt(2) if steps.columns == "table" else _ASSAY_CATEGORY_STEP
     text = np.where(kinds == "prose", _PROSE_STEP, step)
     scale = np.append(scale, np.where(kinds == "ordered", inverse(np.sqrt(variance[width:])), text))
     if steps.columns != "table" or scaler.columns is None:
@@ -308,7 +309,7 @@ def _column_scale(
     if not (total := variance @ weighted**2):
         return _to_unit_rows(scale, variance), 0.0
     n_categories = sum(column.kind == "categorical" for column in view.encoding)
-    rank = np.clip(np.count_nonzero(weighted * variance) - n_categories, 1, NARROW)
+    rank = np.clip(np.count_nonzero(weighted * variance) - n_categories, 1, NARROW_WIDTH)
     return _to_unit_rows(weighted, variance), float(min(total / rank, 1.0))
 
 

@@ -33,16 +33,15 @@ def prepare_stored(data: Views, method: str, *, streams: bool) -> Views:
     graphs = [view for view in data.views if view.kind == "graph"]
     if streams and not graphs:
         return data
-    work = f"{method} cannot stream, and loading the views"
+    reason = f"{method} cannot stream"
     instead = "MAGIC or AutoCluster, which stream, or fewer samples"
     if streams:
-        work = f"{graphs[0].title} is a graph, so nothing can be streamed, and loading the views"
+        reason = f"{graphs[0].title} is a graph, so nothing can be streamed"
         instead = "the other views alone"
     # Chunks and the whole exist side by side for a moment, and a scaled copy may follow.
-    require_memory(
-        2 * sum(bytes_in_memory(v.values) for v in data.views), work=work, instead=instead
-    )
-    warn(f"{work.partition(', and loading')[0]}. The views were loaded into memory.")
+    n_bytes = 2 * sum(bytes_in_memory(view.values) for view in data.views)
+    require_memory(n_bytes, work=f"{reason}, and loading the views", instead=instead)
+    warn(f"{reason}. The views were loaded into memory.")
     return data.with_views(replace(view, values=view.values[:]) for view in data.views)
 
 

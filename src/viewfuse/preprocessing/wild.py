@@ -11,6 +11,7 @@ from scipy import sparse
 from viewfuse.blocks import map_blocks, row_blocks
 from viewfuse.blocks.stored import gather_rows, is_sparse, map_rows
 from viewfuse.errors import warn
+from viewfuse.preprocessing.cells import dense_rows
 from viewfuse.tables.text import n_terms
 from viewfuse.views import View, Views
 from viewfuse.views.kinds import ASSAY_COLUMNS, SPARSE_DENSITY, density, judged_rows
@@ -92,8 +93,7 @@ def without_wild(view: View, limits: Limits, cells: np.ndarray, sample_ids: np.n
 
 
 def _numbers(width: int, values: Any) -> np.ndarray:
-    numbers = values[:, :width]
-    return numbers.toarray() if is_sparse(numbers) else numbers
+    return dense_rows(values[:, :width])
 
 
 def _wild_cells(limits: Limits, values: Any, span: range) -> np.ndarray:

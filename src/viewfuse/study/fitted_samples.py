@@ -9,6 +9,7 @@ import pandas as pd
 
 from viewfuse.base.results import clustered, fitted_hashes
 from viewfuse.errors import collected_warnings, examples, warn
+from viewfuse.preprocessing.admission import admit
 from viewfuse.preprocessing.blanks import NO_CLUSTER
 from viewfuse.views import Views
 
@@ -111,6 +112,6 @@ def _have_fitted_values(
     if not len(hashes := fitted_hashes(model)):
         return False
     with collected_warnings():
-        preprocessor, admitted, _, has_data = model.preprocessor_.admit(part, covariates)
+        preprocessor, admitted, _, has_data = admit(model.preprocessor_, part, covariates)
     is_known = np.isin(preprocessor.identities(admitted), hashes)
     return bool((is_known if among is None else is_known[among[has_data]]).mean() >= MIN_AGREEMENT)

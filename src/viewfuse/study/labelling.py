@@ -1,7 +1,6 @@
 """Labels from anywhere, such as a pathologist's or Leiden's, in the place of a fitted model."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,7 @@ from viewfuse.base.results import has_names, with_name_column
 from viewfuse.errors import InputError, collected_warnings, examples, warn
 from viewfuse.preprocessing.blanks import NO_CLUSTER, has_any_view, without_blanks
 from viewfuse.preprocessing.covariates.encoding import value_name
-from viewfuse.preprocessing.placeholders import PlaceholderLimits
 from viewfuse.preprocessing.preprocessor import Preprocessor
-from viewfuse.preprocessing.schema import ViewSchema
 from viewfuse.preprocessing.wild import learn_wild
 from viewfuse.tables.frame import has_default_index, id_strings
 from viewfuse.views import Views, as_views
@@ -163,18 +160,4 @@ def _screening(data: Views) -> Preprocessor:
     tables = [v for v, view in enumerate(data.views) if view.kind != "graph"]
     with collected_warnings():
         limits = learn_wild(data, tables)[0]
-    preprocessor = default_preprocessor("labels", data, list(range(len(data.views))))
-    return replace(preprocessor, limits=limits)
-
-
-def default_preprocessor(method: str, data: Views, in_use: list[int]) -> Preprocessor:
-    """One with the default settings that has learned nothing yet."""
-    return Preprocessor(
-        method=method,
-        schemas=[ViewSchema.of(view) for view in data.views],
-        in_use=in_use,
-        recipes=["auto"] * len(in_use),
-        takes_missing_views=True,
-        placeholders=PlaceholderLimits(),
-        scalers=[],
-    )
+    return Preprocessor.of("labels", data, list(range(len(data.views))), limits=limits)

@@ -137,7 +137,7 @@ def compared_views(model: Any, data: Views) -> list[View]:
     """The views that have features, without the rows and cells that the fit took for missing."""
     preprocessor = model.preprocessor_
     with collected_warnings():  # the fit has given them
-        used = preprocessor._screen(data.with_views(data.views[v] for v in preprocessor.in_use))
+        used = preprocessor.screen(data.with_views(data.views[v] for v in preprocessor.in_use))
     screened = dict(zip(used.names, used.views, strict=True))
     return [*filter(None, (in_words(screened.get(view.name, view)) for view in data.views))]
 

@@ -14,6 +14,7 @@ from viewfuse.base.results import FEWEST_TO_JUDGE, clustered, has_names, sample_
 from viewfuse.core.sampling import random_rows
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.errors import InputError, collected_warnings
+from viewfuse.preprocessing.admission import admit
 from viewfuse.preprocessing.blanks import NO_CLUSTER, with_blank_rows
 from viewfuse.preprocessing.covariates.encoding import matched_frame
 from viewfuse.preprocessing.preprocessor import Preprocessor
@@ -114,7 +115,7 @@ def for_cohort(model: Any, data: Views, covariates: Any) -> tuple[Any, pd.DataFr
     if covariates is None:
         return model, None
     covariates = matched_frame(covariates, data.sample_ids)
-    preprocessor = model.preprocessor_.admit(data, covariates).preprocessor
+    preprocessor = admit(model.preprocessor_, data, covariates).preprocessor
     return model.with_preprocessor(preprocessor), covariates
 
 
@@ -127,7 +128,7 @@ def assign(model: Any, data: Views, covariates: pd.DataFrame | None) -> pd.DataF
         if hasattr(model, "predict_confidence"):
             confidence = model.predict_confidence(data, covariates=covariates)
         if model.preprocessor_.profiles is not None and (labels != NO_CLUSTER).any():
-            preprocessor, admitted, _, has_data = model.preprocessor_.admit(data, covariates)
+            preprocessor, admitted, _, has_data = admit(model.preprocessor_, data, covariates)
             outliers = map_samples(partial(_outliers, preprocessor), admitted)
             outliers = with_blank_rows(outliers, has_data, False)
     names = model.cluster_names_ if has_names(model) else None
@@ -236,8 +237,9 @@ def _one_of_each_patch(
 ) -> tuple[list[ScaledMatrix], np.ndarray]:
     """Samples too far apart to share a niche, in a random order, and their rows in `counted`."""
     with collected_warnings():
-        preprocessor, admitted, _, has_data = model.preprocessor_.admit(data, covariates)
+        preprocessor, admitted, _, has_data = admit(model.preprocessor_, data, covariates)
         rows = np.flatnonzero(counted[has_data])
+        assert preprocessor.tissue is not None and admitted.positions is not None
         step = max(preprocessor.tissue.patch_size, math.ceil(len(rows) / most))
         order = lay_out(admitted.positions.iloc[rows]).order
         chosen = np.random.default_rng(0).permutation(order[::step])
@@ -249,6 +251,6 @@ def _distinct_samples(
 ) -> tuple[list[ScaledMatrix], np.ndarray]:
     """One of each distinct sample as the method sees it, and its row. Their hashes order them."""
     with collected_warnings():
-        preprocessor, admitted, *_ = model.preprocessor_.admit(data, covariates)
+        preprocessor, admitted, *_ = admit(model.preprocessor_, data, covariates)
         rows = np.unique(row_identities(admitted), return_index=True)[1]
         return [view[rows] for view in preprocessor.scale(admitted)], rows

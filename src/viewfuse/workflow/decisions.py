@@ -13,11 +13,11 @@ from viewfuse.preprocessing.columns import DISCRETE, Columns, column_headers, ju
 from viewfuse.preprocessing.depth import learn_counting
 from viewfuse.preprocessing.discrete import table_columns
 from viewfuse.preprocessing.graph_views import with_square_graphs
+from viewfuse.preprocessing.preprocessor import Preprocessor
 from viewfuse.preprocessing.screening import views_in_use
 from viewfuse.preprocessing.streaming import prepare_stored
 from viewfuse.preprocessing.wild import find_wild
 from viewfuse.scaling import RECIPE_OF_KIND
-from viewfuse.study.labelling import default_preprocessor
 from viewfuse.tables.column_kinds import ASIDE_KINDS
 from viewfuse.tables.text import cells_of
 from viewfuse.tables.vocabulary import DATE, names_dates, names_events
@@ -61,7 +61,7 @@ def _decide(whole: Views) -> tuple[dict[int, dict[str, Any]], list[str]]:
     whole = with_square_graphs(whole)
     in_use = views_in_use(whole, None)
     data = without_blanks(whole, has_any_view(whole.observed[:, in_use]))
-    started, used = default_preprocessor("AutoCluster", whole, in_use).start_fit(data, None)
+    started, used = Preprocessor.of("AutoCluster", whole, in_use).start_fit(data, None)
     with collected_warnings():
         tables = table_columns(used.views, started.recipes)
     decided = {}

@@ -8,20 +8,26 @@ from viewfuse.errors import warn
 from viewfuse.preprocessing.covariates.encoding import Covariate
 
 # A covariate that explains this share of a component splits the samples on its own.
-_DOMINANT = 0.7
-# The halves of one cloud lie 2.7 (normal) to 3.5 (uniform) standard deviations apart. Few
-# samples stray further: by the second figure over their number.
-_SEPARATE, _STRAY = 4.0, 6.0
-_SPLITS, _MOST_ROWS, _FEWEST_ROWS = 4, 1000, 5
-# The share of samples, or of a number's variance, at which a covariate and clusters are the same.
-_SAME = 0.9
+_DOMINANT_SHARE = 0.7
+# Separate groups lie this many standard deviations apart. The halves of one cloud lie from 2.7
+# (normal) to 3.5 (uniform) apart.
+_MIN_SEPARATION = 4.0
+# The halves of n samples lie farther apart by chance, so this over n is added.
+_SMALL_SAMPLE_MARGIN = 6.0
+# Groups are sought in this many of the first splits of Ward's tree.
+_N_SPLITS = 4
+# The tree takes quadratic time, so it gets no more rows than this.
+_MAX_ROWS = 1000
+_MIN_GROUP_SIZE = 5
+# A covariate and the clusters coincide from this share of the samples, or of a number's variance.
+_COINCIDING_SHARE = 0.9
 _WAY_OUT = "Compare with a fit without it. Only samples of each group at each value can settle it."
 
 
 def warn_if_nothing_is_left(evidence: pd.DataFrame, corrected: np.ndarray) -> None:
     """Groups that coincide with a covariate go with it, and leave one cloud behind."""
-    dominant = evidence.index[evidence["removed"] & (evidence["explained"] >= _DOMINANT)]
-    if len(dominant) and not _has_groups(corrected[:: -(-len(corrected) // _MOST_ROWS)]):
+    dominant = evidence.index[evidence["removed"] & (evidence["explained"] >= _DOMINANT_SHARE)]
+    if len(dominant) and not _has_groups(corrected[:: -(-len(corrected) // _MAX_ROWS)]):
         for name in dominant:
             warn(
                 f"The covariate {name!r} sets the samples far apart, and no well separated groups "
@@ -39,14 +45,16 @@ def warn_if_clusters_follow(covariate: Covariate, values: np.ndarray, labels: np
         return
     if covariate.levels is None:
         # The values are standardised, so this is the share of their variance between clusters.
-        follows = np.mean((np.bincount(labels, values)[labels] / sizes[labels]) ** 2) >= _SAME
+        follows = (
+            np.mean((np.bincount(labels, values)[labels] / sizes[labels]) ** 2) >= _COINCIDING_SHARE
+        )
     else:
         cells = values.astype(int) * len(sizes) + labels
         counts = np.bincount(cells, minlength=len(covariate.levels) * len(sizes))
         counts = counts.reshape(-1, len(sizes))
         # A cluster that consists of whole batches, which have next to no sample elsewhere.
-        whole = counts >= _SAME * counts.sum(axis=1, keepdims=True)
-        follows = np.any(np.sum(counts * whole, axis=0) >= _SAME * sizes)
+        whole = counts >= _COINCIDING_SHARE * counts.sum(axis=1, keepdims=True)
+        follows = np.any(np.sum(counts * whole, axis=0) >= _COINCIDING_SHARE * sizes)
     if follows:
         warn(
             f"Even after the adjustment, clusters coincide with values of {covariate.name!r}, so "
@@ -56,7 +64,7 @@ def warn_if_clusters_follow(covariate: Covariate, values: np.ndarray, labels: np
 
 def _has_groups(points: np.ndarray) -> bool:
     """Whether one of the first splits of Ward's tree parts two separate sets of samples."""
-    splits = to_tree(ward(points), rd=True)[1][len(points) :][-_SPLITS:]
+    splits = to_tree(ward(points), rd=True)[1][len(points) :][-_N_SPLITS:]
     pairs = ((points[node.left.pre_order()], points[node.right.pre_order()]) for node in splits)
     return any(are_separate(*pair) for pair in pairs)
 
@@ -64,7 +72,9 @@ def _has_groups(points: np.ndarray) -> bool:
 def are_separate(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether two sets of points lie farther apart than the halves of one cloud."""
     n = min(len(first), len(second))
-    return n >= _FEWEST_ROWS and _gap(first, second) >= _SEPARATE + _STRAY / n
+    return (
+        n >= _MIN_GROUP_SIZE and _gap(first, second) >= _MIN_SEPARATION + _SMALL_SAMPLE_MARGIN / n
+    )
 
 
 def _gap(first: np.ndarray, second: np.ndarray) -> float:

@@ -7,18 +7,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from viewfuse.blocks import row_blocks, stack_blocks
 from viewfuse.blocks.storage import kept_apart
 from viewfuse.blocks.stored import map_rows, sum_rows
 from viewfuse.blocks.threads import MemoryBlocks
 from viewfuse.core.scaled import ScaledMatrix, at_own_lengths, with_soft_rows
+from viewfuse.preprocessing.covariates.association import indicators
 from viewfuse.preprocessing.covariates.encoding import Covariate
 from viewfuse.preprocessing.covariates.mixture import Mixture, Rows
-from viewfuse.preprocessing.covariates.unknown import expected_effects
+from viewfuse.preprocessing.imputation import by_pattern
 
 # So many rows of all views' scores stay in the processor's cache.
 _BLOCK_ROWS = 2048
+# This share of the diagonal is added to a covariance, so that it can be inverted.
+_JITTER = 1e-9
 
 
 class Components(NamedTuple):
@@ -73,6 +77,17 @@ class Design:
     columns: list[int]
     batches: np.ndarray
     components: list[Components]
+
+    @property
+    def categories(self) -> np.ndarray:
+        """For each level of all categories, the number of its category."""
+        sizes = [len(covariate.levels) for covariate in self.covariates if covariate.levels]
+        return np.repeat(np.arange(len(sizes)), sizes)
+
+    def level_matrix(self) -> sparse.csr_array:
+        """Batches by the levels of all categories, with a 1 where a batch has a level."""
+        parts = map(indicators, self.batches.T, np.bincount(self.categories))
+        return sparse.hstack([sparse.csr_array((len(self.batches), 0)), *parts], format="csr")
 
     def split(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The levels of the categories, and the numbers. A missing one is -1 or 0: no effect."""
@@ -157,6 +172,12 @@ def combination_keys(levels: np.ndarray) -> np.ndarray:
     return levels.astype(np.uint64) @ pd.util.hash_array(np.arange(1, levels.shape[1] + 1))
 
 
+def combinations(levels: np.ndarray) -> np.ndarray:
+    """The different rows. Without any category, all samples are one batch."""
+    keys = pd.Series(combination_keys(levels)).drop_duplicates().sort_values()
+    return levels[keys.index]
+
+
 def sum_blocks(function: Callable[..., np.ndarray], used: np.ndarray, *tables: Any) -> np.ndarray:
     """The sum of ``function(*tables)`` over small blocks of the `used` rows, wherever they lie."""
     return sum_rows(partial(_sum_blocks, function), used, *tables)
@@ -166,3 +187,15 @@ def _sum_blocks(function: Callable[..., np.ndarray], used: np.ndarray, *tables: 
     rows = np.flatnonzero(used)
     blocks = [rows[block] for block in row_blocks(len(rows), 1, _BLOCK_ROWS)]
     return MemoryBlocks(blocks).sum(lambda x: function(*(t[x] for t in tables))) if blocks else 0
+
+
+def expected_effects(
+    points: np.ndarray, present: np.ndarray, prior: np.ndarray, noise: np.ndarray
+) -> np.ndarray:
+    """The part of each row that has the covariance `prior`, if the rest has that of `noise`."""
+    effects, total = np.zeros_like(points), prior + noise
+    total += np.diag(_JITTER * total.diagonal() + np.finfo(float).tiny)
+    for has, rows in by_pattern(present):
+        weights = np.linalg.solve(total[np.ix_(has, has)], points[np.ix_(rows, has)].T)
+        effects[rows] = weights.T @ prior[has]
+    return effects

@@ -28,7 +28,7 @@ _AMOUNT = re.compile(
     re.IGNORECASE,
 )
 # At least this share of the samples must repeat a level that another has.
-_LEAST_REPEATS = 0.1
+_MIN_REPEATED_SHARE = 0.1
 
 
 class Covariate(NamedTuple):
@@ -137,7 +137,7 @@ def _describe(name: str, column: pd.Series) -> Covariate:
             )
     # Sorted, so that the order of the rows does not matter.
     levels = sorted(set(_factorize(column)[1]))
-    if len(levels) > max(len(column) * (1 - _LEAST_REPEATS), 1):
+    if len(levels) > max(len(column) * (1 - _MIN_REPEATED_SHARE), 1):
         raise InputError(
             f"The covariate {name!r} has {len(levels):,} different values among {len(column):,} "
             f"samples ({examples(levels)}), so removing it would remove most of the data. Group "
@@ -152,7 +152,7 @@ def _are_codes(name: str, column: pd.Series) -> bool:
     if _AMOUNT.search(words) or (values % 1).any():
         return False
     if _INDIVIDUAL.search(words) or sounds_technical(name):
-        return len(values) <= len(column) * (1 - _LEAST_REPEATS)
+        return len(values) <= len(column) * (1 - _MIN_REPEATED_SHARE)
     return values.min() in (0, 1) and 2 < len(values) == np.ptp(values) + 1 <= len(column) / 2
 
 

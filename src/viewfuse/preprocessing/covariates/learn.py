@@ -1,6 +1,6 @@
-"""Learn a correction from the samples of a fit, and extend it to batches that the fit never saw."""
+"""Learn a correction from the samples of a fit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -24,6 +24,7 @@ from viewfuse.preprocessing.covariates.correction import (
     Design,
     RowScaling,
     combination_keys,
+    combinations,
     sum_blocks,
 )
 from viewfuse.preprocessing.covariates.encoding import Covariate
@@ -31,13 +32,11 @@ from viewfuse.preprocessing.covariates.mixture import (
     Mixture,
     Rows,
     fit_mixture,
-    fit_new_levels,
     leaves_batches_unlike,
     regress,
     with_clusters,
 )
 from viewfuse.preprocessing.covariates.small_levels import are_small, random_effects
-from viewfuse.preprocessing.covariates.unknown import with_new_effects
 from viewfuse.preprocessing.scaler import Scaler
 from viewfuse.views import View, Views
 
@@ -45,16 +44,20 @@ from viewfuse.views import View, Views
 _SIGNIFICANCE = 0.001
 # A share of a view's variance that is no more than rounding.
 _ROUNDING = 1e-9
-# Provisional clusters are learned from this many rows. Batches or views that would have fewer than
-# `_FEWEST_ROWS` among them share as many rows again.
-_SUBSET_ROWS, _FEWEST_ROWS = 5000, 50
-# The evidence and the final effects come from this many rows or more, and so many of each batch.
+# Provisional clusters are learned from this many rows.
+_SUBSET_ROWS = 5000
+# Batches or views that have fewer rows than this among them get a second draw of their own.
+_MIN_ROWS = 50
+# The evidence and the final effects come from at least this many rows, if there are so many.
 _SAMPLE_ROWS = 200_000
+# The smallest batch keeps at least this many of its rows among them.
 _SAMPLE_ROWS_PER_BATCH = 5000
-# In usual lengths. A wild row that kept all of its length would set its batch's shift alone.
+# Rows are cut to this many times the usual length, or a wild one would set its batch's shift alone.
 _LONGEST_ROW = 5.0
-# A provisional cluster needs enough rows to compare batches within it.
-_ROWS_PER_CLUSTER, _FEWEST_CLUSTERS, _MOST_CLUSTERS = 30, 3, 30
+# A provisional cluster needs this many rows to compare batches within it.
+_ROWS_PER_CLUSTER = 30
+_MIN_CLUSTERS = 3
+_MAX_CLUSTERS = 30
 
 
 class Learned(NamedTuple):
@@ -86,7 +89,7 @@ class _Pooling(NamedTuple):
     def undo(self, mixture: Mixture, design: sparse.csr_array) -> Mixture:
         """A mixture of the pooled levels as one of all levels."""
         # Local effects for each of a thousand patients would only fill the memory.
-        has_local = len(mixture.local) and len(self.batches) <= len(mixture.local) + _MOST_CLUSTERS
+        has_local = len(mixture.local) and len(self.batches) <= len(mixture.local) + _MAX_CLUSTERS
         return replace(
             mixture,
             design=design,
@@ -113,7 +116,7 @@ def learn_correction(
     everything = Design(covariates, list(range(len(covariates))), np.empty(0), [])
     levels = everything.split(table)[0]
     complete = ~np.isnan(table).any(axis=1)
-    chosen = _subset(views, observed, table, levels, among=complete)
+    chosen = draw_rows(views, observed, table, levels, among=complete)
     used = _even_sample([data.views[at] for at in positions], table, levels) & complete
     subset = [view[chosen] for view in views]
     components = []
@@ -126,7 +129,7 @@ def learn_correction(
     if not columns:
         return Learned(None, evidence)
     design = Design([covariates[at] for at in columns], columns, np.empty(0), components)
-    design = replace(design, batches=_combinations(design.split(table)[0]))
+    design = replace(design, batches=combinations(design.split(table)[0]))
 
     edges = np.cumsum([0, *(len(part.mean) for part in components)])
     rows = _in_value_order(design.rows(table[chosen], *subset))
@@ -147,14 +150,14 @@ def learn_correction(
         return mixture.refit(sum_blocks(step, used, table, *views))
 
     n_provisional = max(
-        min(len(chosen) // _ROWS_PER_CLUSTER, _MOST_CLUSTERS), n_clusters, _FEWEST_CLUSTERS
+        min(len(chosen) // _ROWS_PER_CLUSTER, _MAX_CLUSTERS), n_clusters, _MIN_CLUSTERS
     )
     if leaves_batches_unlike(pooled, regression):
         mixture = on_all_rows(fit_mixture(pooled, regression, n_provisional))
     else:
         regression = regression._replace(mixture=on_all_rows(regression.mixture))
         mixture = with_clusters(pooled, regression, n_provisional)
-    mixture = pooling.undo(mixture, _level_design(design))
+    mixture = pooling.undo(mixture, design.level_matrix())
 
     corrected = mixture.corrected(rows)
     row_scalings = [
@@ -172,60 +175,11 @@ def learn_correction(
     return Learned(correction, evidence)
 
 
-def extend_correction(
-    correction: Correction,
-    data: Views,
-    scaled: Callable[[], Sequence[Any]],
-    covariates: list[Covariate],
-    table: np.ndarray,
-) -> Correction:
-    """The correction with the batches of new samples, whose `covariates` may have more levels.
-
-    `scaled` gives their scaled views. It is called only if a level is new.
-    """
-    old, mixture = correction.design, correction.mixture
-    levels = old.split(table)[0]
-    unseen = ~np.isin(combination_keys(levels), combination_keys(old.batches))
-    if not unseen.any():
-        return correction
-    batches = np.vstack([old.batches, _combinations(levels[unseen])])
-    design = replace(old, covariates=covariates, batches=batches)
-    # The mixture wants the known levels first.
-    is_new = np.concatenate(
-        [
-            np.arange(len(now.levels)) >= len(then.levels)
-            for now, then in zip(covariates, old.covariates, strict=True)
-            if now.levels is not None and then.levels is not None
-        ]
-    )
-    n_batches, n_known = len(batches) - len(old.batches), len(mixture.level_effects)
-    order = np.argsort(is_new, kind="stable")
-    extended = replace(
-        mixture,
-        design=_level_design(design)[:, order],
-        level_effects=_padded(mixture.level_effects, is_new.sum()),
-        local=_padded(mixture.local, n_batches if len(mixture.local) else 0),
-        log_prior=_padded(mixture.log_prior, n_batches),
-    )
-    if is_new.any():
-        positions = [part.position for part in design.components]
-        views = [view for at, view in enumerate(scaled()) if at in positions]
-        chosen = _subset(views, data.observed[:, positions], table, levels, among=unseen)
-        rows = design.rows(table[chosen], *(view[chosen] for view in views))
-        if correction.scatter is None:
-            extended = fit_new_levels(extended, rows, n_known)
-        else:
-            categories = _categories(design)[order]
-            extended = with_new_effects(extended, rows, categories, n_known, correction.scatter)
-        extended.local[: len(old.batches)] = mixture.local
-    return replace(correction, design=design, mixture=extended)
-
-
 def _pool_small_levels(
     design: Design, edges: np.ndarray, table: np.ndarray, views: Sequence[Any], used: np.ndarray
 ) -> _Pooling:
     """Estimate the small levels' effects, one category after another."""
-    levels, categories = design.split(table)[0], _categories(design)
+    levels, categories = design.split(table)[0], design.categories
     starts = np.searchsorted(categories, np.arange(levels.shape[1]))
     sizes = np.bincount((levels[used] + starts).ravel(), minlength=len(categories))
     small = np.zeros(len(sizes), dtype=bool)
@@ -235,14 +189,14 @@ def _pool_small_levels(
     pools = pd.factorize(keys)[0]
     of_batches = np.where(design.batches < 0, -1, pools[design.batches + starts])
     batches = pd.factorize(combination_keys(of_batches))[0]
-    full = _level_design(design)
+    full = design.level_matrix()
     pooled = full[np.unique(batches, return_index=True)[1]] @ indicators(pools, len(set(keys)))
     effects = np.zeros((len(sizes), edges[-1]))
     for category in np.unique(categories[small]):
         own, codes = categories == category, levels[:, category]
         # All samples of the small levels, and some of the others to show the groups.
         wanted = small[starts[category] + codes] & used
-        others = _subset(views, np.empty((len(table), 0)), table, levels, among=used & ~wanted)
+        others = draw_rows(views, np.empty((len(table), 0)), table, levels, among=used & ~wanted)
         chosen = np.union1d(np.flatnonzero(wanted), others)
         rows = design.rows(table[chosen], *(view[chosen] for view in views))
         rows = _Pooling(effects, pools, full @ effects, batches, pooled).rows(rows)
@@ -268,7 +222,7 @@ def _tables(data: Views) -> list[int]:
     return [at for at, view in enumerate(data.views) if view.kind != "graph"]
 
 
-def _subset(
+def draw_rows(
     views: Sequence[Any],
     observed: np.ndarray,
     table: np.ndarray,
@@ -289,7 +243,7 @@ def _subset(
 
     first = draw(among)
     kinds = pd.factorize(combination_keys(np.hstack([levels, observed])))[0]
-    rare = np.bincount(kinds[first], minlength=kinds.max() + 1) < _FEWEST_ROWS
+    rare = np.bincount(kinds[first], minlength=kinds.max() + 1) < _MIN_ROWS
     return np.union1d(first, draw(rare[kinds] & among))
 
 
@@ -363,28 +317,10 @@ def _mixture_sums(
     return mixture.sums(pooling.rows(design.rows(table, *views)))
 
 
-def _combinations(levels: np.ndarray) -> np.ndarray:
-    """The different rows. Without any category, all samples are one batch."""
-    keys = pd.Series(combination_keys(levels)).drop_duplicates().sort_values()
-    return levels[keys.index]
-
-
-def _level_design(design: Design) -> sparse.csr_array:
-    sizes = [len(covariate.levels) for covariate in design.covariates if covariate.levels]
-    parts = [indicators(*pair) for pair in zip(design.batches.T, sizes, strict=True)]
-    return sparse.hstack([sparse.csr_array((len(design.batches), 0)), *parts], format="csr")
-
-
-def _categories(design: Design) -> np.ndarray:
-    """For each level of all categories, the number of its category."""
-    sizes = [len(covariate.levels) for covariate in design.covariates if covariate.levels]
-    return np.repeat(np.arange(len(sizes)), sizes)
-
-
 def _priors(design: Design, mixture: Mixture, rows: Rows) -> np.ndarray:
     """For each covariate, the second moments of its effect on the samples."""
     shares = mixture.design[rows.batches].sum(axis=0) / len(rows.batches)
-    effects, categories = mixture.level_effects * np.sqrt(shares)[:, None], _categories(design)
+    effects, categories = mixture.level_effects * np.sqrt(shares)[:, None], design.categories
     of_levels = (effects[categories == category] for category in np.unique(categories))
     of_numbers = iter(mixture.slopes[:, None])
     parts = [next(of_levels if c.levels else of_numbers) for c in design.covariates]
@@ -402,7 +338,3 @@ def _row_scaling(corrected: np.ndarray, scaler: Scaler) -> RowScaling:
         return RowScaling(mean, 1.0, None)
     spread = float(np.sqrt(corrected.var(axis=0).sum())) or 1.0
     return RowScaling(mean, 1 / spread, row_softness(len(mean)))
-
-
-def _padded(values: np.ndarray, n_rows: int) -> np.ndarray:
-    return np.concatenate([values, np.zeros((n_rows, *values.shape[1:]))])

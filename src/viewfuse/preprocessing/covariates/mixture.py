@@ -18,26 +18,34 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse, stats
 from scipy.cluster.hierarchy import fcluster, ward
+from scipy.special import softmax
 
 from viewfuse.blocks import map_blocks
 from viewfuse.core.linalg import inverse
 from viewfuse.preprocessing.covariates.association import indicators
+from viewfuse.preprocessing.scaler import NARROW_WIDTH
 
-_ITERATIONS = 12
-# The damped steps that solve for the prior in each iteration.
-_PRIOR_STEPS, _PRIOR_RATE = 4, 0.4
-# Effects are shrunk as if this many more samples had shown none. For the shared ones it is the
-# ratio of the variance that they leave to the variance that they explain, within these bounds.
-_LEAST_RIDGE, _MOST_RIDGE, _LOCAL_RIDGE = 1e-5, 1.0, 5.0
-_WARD_ROWS, _LLOYD_STEPS = 1000, 6
-# A view of fewer components than this counts in proportion to them.
-_NARROW = 10
+_N_ITERATIONS = 12
+# Each iteration solves for the prior in this many damped steps.
+_PRIOR_STEPS = 4
+# Each of those steps goes this share of the way.
+_PRIOR_RATE = 0.4
+# A ridge shrinks effects as if that many more samples had shown none. For the shared effects it is
+# the variance that they leave over the variance that they explain, within these bounds.
+_MIN_RIDGE = 1e-5
+_MAX_RIDGE = 1.0
+# The ridge of a batch's effect within one cluster.
+_LOCAL_RIDGE = 5.0
+# Ward's tree takes quadratic time, so it gets no more rows than this.
+_WARD_ROWS = 1000
+_LLOYD_STEPS = 6
 # The chance that batches which differ by a shift alone are taken to differ in more.
 _SIGNIFICANCE = 0.01
 # Batches are compared in so many clusters, as far as each gets `_ROWS_PER_CELL` rows on average.
 _CELL_COUNTS = (2, 3, 6, 12, 24)
 _ROWS_PER_CELL = 5
-_MOST_AXES = 4
+# Their means within the clusters are compared along at most this many axes.
+_MAX_AXES = 4
 
 
 class _Assumption(NamedTuple):
@@ -54,8 +62,9 @@ class _Assumption(NamedTuple):
     handicap: float
 
 
+_ALIKE = _Assumption(temperature=0.25, diversity=2.0, handicap=1.0)
 # Sharp memberships can also fit the noise, so they must do better by a margin.
-_ALIKE, _UNLIKE = _Assumption(0.25, 2.0, 1.0), _Assumption(0.1, 0.5, 1.01)
+_UNLIKE = _Assumption(temperature=0.1, diversity=0.5, handicap=1.01)
 
 
 class Rows(NamedTuple):
@@ -141,7 +150,7 @@ class Mixture:
         """Each batch, its rows, and their memberships of shape (n_clusters, n_rows)."""
         for batch, own in rows.by_batch():
             closeness = self.closeness(points[own], rows.observed[own], batch)
-            yield batch, own, _softmax(closeness + self.log_prior[batch, :, None])
+            yield batch, own, softmax(closeness + self.log_prior[batch, :, None], axis=0)
 
     def corrected(self, rows: Rows) -> np.ndarray:
         """The scores less all effects. Those of a view that a sample lacks mean nothing."""
@@ -153,7 +162,7 @@ class Mixture:
     def expected_centers(self, rows: Rows) -> np.ndarray:
         """The centres averaged by each sample's memberships, whatever its batch."""
         points, shared = self.without_shared_effects(rows), self.without_local()
-        return _softmax(shared.closeness(points, rows.observed, 0)).T @ self.centers
+        return softmax(shared.closeness(points, rows.observed, 0), axis=0).T @ self.centers
 
     def without_local(self) -> "Mixture":
         return replace(self, local=np.empty((0, *self.centers.shape)))
@@ -206,7 +215,7 @@ class Regression(NamedTuple):
 
     def weights(self, rows: Rows) -> np.ndarray:
         """What makes the views' residuals count alike."""
-        shares = np.minimum(np.diff(self.mixture.edges) / _NARROW, 1)
+        shares = np.minimum(np.diff(self.mixture.edges) / NARROW_WIDTH, 1)
         return shares * rows.observed.sum(axis=0) * inverse(self.residual)
 
 
@@ -222,7 +231,7 @@ def regress(rows: Rows, edges: np.ndarray, design: sparse.csr_array) -> Regressi
         local=np.zeros((n_batches, 1, width)),
         log_prior=np.zeros((n_batches, 1)),
         precision=np.ones(n_views),
-        ridge=np.full(n_views, _LEAST_RIDGE),
+        ridge=np.full(n_views, _MIN_RIDGE),
     )
     mixture = mixture.refit(mixture.sums(rows))
     residuals = mixture.without_shared_effects(rows) - mixture.centers * mixture.spread(
@@ -244,7 +253,7 @@ def leaves_batches_unlike(rows: Rows, regression: Regression) -> bool:
         members = indicators(fcluster(tree, count, "maxclust") - 1, count).T
         centers = members @ points[::step] * inverse(members @ present[::step])
         labels = (present @ centers.T**2 - 2 * points @ centers.T).argmin(axis=1)
-        axes = linalg.svd(centers, full_matrices=False)[2][: min(count - 1, _MOST_AXES)]
+        axes = linalg.svd(centers, full_matrices=False)[2][: min(count - 1, _MAX_AXES)]
         within = (points - centers[labels] * present) @ axes.T
         for sorting in sortings:
             table = stats.contingency.crosstab(sorting, labels).count
@@ -276,7 +285,7 @@ def fit_mixture(rows: Rows, regression: Regression, n_clusters: int) -> Mixture:
     """
     regressed, total, residual = regression
     ratio = residual / np.maximum(total - residual, np.finfo(float).eps * total)
-    regressed = replace(regressed, ridge=np.clip(ratio, _LEAST_RIDGE, _MOST_RIDGE))
+    regressed = replace(regressed, ridge=np.clip(ratio, _MIN_RIDGE, _MAX_RIDGE))
     raw = replace(regressed, level_effects=0 * regressed.level_effects, slopes=0 * regressed.slopes)
     weights = regression.weights(rows)
     starts = map_blocks(lambda x: _with_centers(x, rows, weights, n_clusters), (raw, regressed))
@@ -294,7 +303,7 @@ def fit_new_levels(mixture: Mixture, rows: Rows, n_known: int) -> Mixture:
     centered = everywhere.refit(everywhere.sums(rows), n_known).level_effects
     fits = []
     for fit in (mixture, replace(mixture, level_effects=centered)):
-        for _ in range(_ITERATIONS):
+        for _ in range(_N_ITERATIONS):
             fit = fit.refit(fit.sums(rows), n_known)
         fits.append(fit)
     return min(fits, key=lambda fit: _distortion(fit, rows))
@@ -315,10 +324,10 @@ def _with_centers(mixture: Mixture, rows: Rows, weights: np.ndarray, n_clusters:
 
 def _iterate(mixture: Mixture, rows: Rows, assumption: _Assumption) -> Mixture:
     members = indicators(rows.batches, mixture.design.shape[0]).T
-    for _ in range(_ITERATIONS):
+    for _ in range(_N_ITERATIONS):
         distances = _distances(mixture, rows)
         temperature = _temperature(distances, assumption)
-        odds, log_prior = _softmax(-distances / temperature).T.copy(), mixture.log_prior
+        odds, log_prior = softmax(-distances / temperature, axis=0).T.copy(), mixture.log_prior
         for _ in range(_PRIOR_STEPS):
             memberships = odds * np.exp(log_prior)[rows.batches]
             counts = members @ (memberships / memberships.sum(axis=1, keepdims=True))
@@ -359,12 +368,6 @@ def _inertia(mixture: Mixture, rows: Rows, weights: np.ndarray) -> float:
         members = indicators(distances.argmin(axis=1), len(centers)).T
         centers = members @ points * inverse(members @ present)
     return float(np.sum(points**2) + distances.min(axis=1).sum())
-
-
-def _softmax(logits: np.ndarray) -> np.ndarray:
-    odds = np.exp(logits - logits.max(axis=0))
-    odds /= odds.sum(axis=0)
-    return odds
 
 
 def _terms(rows: Rows) -> np.ndarray:

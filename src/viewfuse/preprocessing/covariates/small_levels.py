@@ -22,29 +22,33 @@ from viewfuse.core.linalg import inverse, polar
 from viewfuse.core.reduction import count_above_noise
 from viewfuse.preprocessing.covariates.association import indicators
 from viewfuse.preprocessing.covariates.confounding import are_separate
+from viewfuse.preprocessing.imputation import by_pattern
 
-# A level is small below this size if there are at least `_MANY` such levels.
-_SMALL = 20
-_MANY = 6
+# A level is small below this size, provided that there are many such levels.
+_SMALL_SIZE = 20
+_MANY_LEVELS = 6
 # A level is always small below this size.
-_TINY = 4
-# Groups are sought along this many axes at most, and each axis needs so many degrees of freedom.
-_MOST_AXES = 12
+_TINY_SIZE = 4
+# Groups are sought along this many axes at most.
+_MAX_AXES = 12
+# Each axis needs this many degrees of freedom, and each group this many rows.
 _ROWS_PER_AXIS = 5
-_MOST_GROUPS = 10
+_MAX_GROUPS = 10
+# Ward's tree takes quadratic time, so the groups are fitted on about this many rows.
 _FIT_ROWS = 1000
-_ITERATIONS = 6
-# A group's samples must differ from the others of their level this share as often as by chance.
-_LEAST_MIXING = 0.4
-# Groups of whole levels are sought among this many levels or more, and hold this share of them.
-_FEWEST_LEVELS = 20
-_LEAST_SHARE = 0.03
+_N_ITERATIONS = 6
+# A group must share its levels with other groups at least this many times as often as by chance.
+_MIN_MIXING = 0.4
+# Groups that consist of whole levels are sought only among this many levels or more.
+_MIN_LEVELS = 20
+# Each such group holds at least this share of the levels.
+_MIN_LEVEL_SHARE = 0.03
 _JITTER = 1e-9
 
 
 def are_small(sizes: np.ndarray) -> np.ndarray:
     """Which levels of a category need `random_effects`."""
-    return sizes < (_SMALL if np.sum(sizes < _SMALL) >= _MANY else _TINY)
+    return sizes < (_SMALL_SIZE if np.sum(sizes < _SMALL_SIZE) >= _MANY_LEVELS else _TINY_SIZE)
 
 
 def random_effects(
@@ -88,9 +92,9 @@ def _leading_axes(points: np.ndarray, freedom: int) -> np.ndarray:
     """The axes above the noise, as rows. In few columns noise cannot be told, and all are kept."""
     values, vectors = linalg.eigh(points.T @ points)
     values, count = values[::-1], points.shape[1]
-    if count > _MOST_AXES:
+    if count > _MAX_AXES:
         count = count_above_noise(values, values.sum(), freedom + 1, count)
-    count = min(count, _MOST_AXES, freedom // _ROWS_PER_AXIS, np.sum(values > _JITTER * values[0]))
+    count = min(count, _MAX_AXES, freedom // _ROWS_PER_AXIS, np.sum(values > _JITTER * values[0]))
     return vectors.T[::-1][:count]
 
 
@@ -98,17 +102,16 @@ def _places(points: np.ndarray, present: np.ndarray, axes: np.ndarray) -> np.nda
     """Each sample's coordinates along the axes, from the views that it has."""
     places = points @ axes.T
     lacking = np.flatnonzero(~present.all(axis=1))
-    patterns, kinds = np.unique(present[lacking], axis=0, return_inverse=True)
-    for kind, has in enumerate(patterns if len(axes) else ()):
+    for has, rows in by_pattern(present[lacking]) if len(axes) else ():
         # An axis that lies almost wholly in the absent views is left at its mean.
-        places[lacking[kinds == kind]] @= linalg.pinvh((axes * has) @ axes.T, atol=0.05)
+        places[lacking[rows]] @= linalg.pinvh((axes * has) @ axes.T, atol=0.05)
     return places
 
 
 def _centers_of_levels(means: np.ndarray, across: np.ndarray) -> np.ndarray:
     """For each level the centre of its group, if gaps part the means `across` the other axes."""
     axes = _leading_axes(across, len(means) - 1)
-    if len(means) < _FEWEST_LEVELS or not len(axes):
+    if len(means) < _MIN_LEVELS or not len(axes):
         return np.zeros_like(means)
     places = across @ axes.T
     some = places[np.argsort(np.abs(places[:, 0]))[:: -(-len(places) // _FIT_ROWS)]]
@@ -116,7 +119,7 @@ def _centers_of_levels(means: np.ndarray, across: np.ndarray) -> np.ndarray:
     def centers(node: ClusterNode) -> list[np.ndarray]:
         if node.count > 1:
             sides = some[node.left.pre_order()], some[node.right.pre_order()]
-            if min(map(len, sides)) >= _LEAST_SHARE * len(some) and are_separate(*sides):
+            if min(map(len, sides)) >= _MIN_LEVEL_SHARE * len(some) and are_separate(*sides):
                 return centers(node.left) + centers(node.right)
         return [some[node.pre_order()].mean(axis=0)]
 
@@ -180,7 +183,7 @@ class _Model(NamedTuple):
 
 
 def _effects_among_groups(places: np.ndarray, codes: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """Effects under the best of the models with one to `_MOST_GROUPS` groups.
+    """Effects under the best of the models with one to `_MAX_GROUPS` groups.
 
     Models are compared by their integrated classification likelihood (Biernacki et al. 2000), under
     which cutting up one cloud costs more than it gains.
@@ -189,7 +192,7 @@ def _effects_among_groups(places: np.ndarray, codes: np.ndarray, draws: np.ndarr
     places, codes = places[order], codes[order]
     # The models are fitted on an even sample of each large level, and then of the levels.
     sizes = np.bincount(codes)
-    strides = -(-sizes // max(_FIT_ROWS // len(sizes), _SMALL))
+    strides = -(-sizes // max(_FIT_ROWS // len(sizes), _SMALL_SIZE))
     sampled = (np.arange(len(codes)) - np.searchsorted(codes, codes)) % strides[codes] == 0
     step = -(-sampled.sum() // _FIT_ROWS)
     rows = np.flatnonzero(sampled & (codes % step == 0))
@@ -205,9 +208,9 @@ def _effects_among_groups(places: np.ndarray, codes: np.ndarray, draws: np.ndarr
     models = [_fitted(some, levels, np.zeros(len(some), dtype=int))]
     for start in (some - models[0].effects(some, levels)[levels.codes], some):
         tree = ward(start)
-        for count in range(2, min(_MOST_GROUPS, len(some) // _ROWS_PER_AXIS) + 1):
+        for count in range(2, min(_MAX_GROUPS, len(some) // _ROWS_PER_AXIS) + 1):
             labels = fcluster(tree, count, "maxclust")
-            for _ in range(_ITERATIONS):
+            for _ in range(_N_ITERATIONS):
                 model = _fitted(some, levels, labels)
                 labels, before = model.labels(some, levels), labels
                 if np.array_equal(labels, before):
@@ -243,4 +246,4 @@ def _groups_meet(labels: np.ndarray, levels: _Levels) -> bool:
     counts = levels.sums(np.eye(labels.max() + 1)[labels])
     met = np.sum(counts * (levels.sizes - counts), axis=0)
     by_chance = np.sum(counts * (levels.sizes - 1), axis=0) * (1 - counts.sum(axis=0) / len(labels))
-    return bool(np.all(met >= _LEAST_MIXING * by_chance))
+    return bool(np.all(met >= _MIN_MIXING * by_chance))

@@ -14,10 +14,12 @@ from viewfuse.core.linalg import inverse
 from viewfuse.errors import InputError
 from viewfuse.views.positions import coordinates
 
+# Six neighbours are those of a spot on a hexagonal grid.
 _N_NEIGHBORS = 6
-# On a square grid the sixth neighbour ties with two more. Distances within this factor are ties.
+# On a square grid the sixth neighbour ties with two more, so this many are searched.
 _N_SEARCHED = 8
-_TIE = 1.05
+# Distances within this factor of each other are ties.
+_TIE_RATIO = 1.05
 _BLOCK_ROWS = 1 << 15
 # Sections are set this far apart, in units of the extent of all points.
 _SECTION_GAP = 8.0
@@ -56,7 +58,7 @@ def lay_out(positions: pd.DataFrame) -> Layout:
             points[order[rows]], _N_SEARCHED + 1, distance_upper_bound=_SECTION_GAP / 2
         )
         found, own = place[found], np.arange(n_samples)[rows, None]
-        kept = np.isfinite(distances) & (distances <= _TIE * distances[:, [_N_NEIGHBORS]])
+        kept = np.isfinite(distances) & (distances <= _TIE_RATIO * distances[:, [_N_NEIGHBORS]])
         kept &= found != own
         starts = np.r_[0, np.cumsum(kept.sum(axis=1))]
         cells = np.ones(starts[-1], np.float32), found[kept], starts

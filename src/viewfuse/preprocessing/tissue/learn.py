@@ -19,22 +19,27 @@ from viewfuse.preprocessing.tissue.smoothing import Tissue, all_scores, known_me
 
 # Values add up only at their own lengths, which are cut to this many times the usual.
 _LONGEST_ROW = 30.0
+# Each view is reduced to this many principal components.
 _N_COMPONENTS = 20
+# Among them, this many directions are kept in which neighbours are most alike.
 _N_DIRECTIONS = 15
-# Components are divided by this power of the variance between neighbours, after a ridge. Whitening
-# it fully would raise the faintest components too far.
+# Components are divided by this power of the variance between neighbours. Whitening them fully
+# would raise the faintest too far.
 _NOISE_POWER = 0.25
+# This share of its mean is first added to that variance.
 _NOISE_RIDGE = 0.1
-# Of a large tissue, so many patches of so many samples are studied.
+# Of a large tissue, only this many patches are studied.
 _N_PATCHES = 20
 _PATCH_SIZE = 1500
-# A pattern must exceed that of shuffled positions by so many standard deviations.
 _N_SHUFFLES = 20
+# A pattern must exceed those of the shuffled positions by this many standard deviations.
 _N_DEVIATIONS = 4
+# The pattern is measured after this many steps of diffusion.
 _TEST_TIME = 2.0
+# The times of diffusion among which cross-validation chooses.
 _TIMES = 2.0 ** np.arange(-2, 7.1, 0.5)
-# One sample in so many is hidden at a time, until about so many were.
 _N_FOLDS = 8
+# Cross-validation stops early once it has hidden about this many samples.
 _N_HIDDEN = 3000
 
 

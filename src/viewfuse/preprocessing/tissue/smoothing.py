@@ -14,10 +14,10 @@ from viewfuse.core.scaled import ScaledMatrix, soft_rows, with_soft_rows
 from viewfuse.preprocessing.covariates.correction import Components
 from viewfuse.preprocessing.tissue.adjacency import Layout, Walk, binned, bins_of
 
-# A domain is to be even, so it takes a wider mean than the best guess at a single sample does.
+# A domain should be even, so it is smoothed this many times longer than best predicts one sample.
 _WIDENING = 2.5
 # A link counts half if its ends differ this many times as much as usual, in squares.
-_BORDER = 8
+_BORDER_RATIO = 8
 # At borders, the likelihood of a sample's own values counts to this power, for so many steps.
 _SHARPNESS = 3
 _N_SHARPENINGS = 2
@@ -82,7 +82,7 @@ class Tissue:
         guide = soft_rows(guide / len(self.patterns) ** 0.5, _SOFTNESS).astype(np.float32)
         squares, links = _link_squares(guide, links) / size, links.copy()
         usual = max(np.median(squares), squares.mean() / 100, 1e-12) if links.nnz else 1
-        links.data /= 1 + (squares / units.setdefault("border", _BORDER * float(usual))) ** 2
+        links.data /= 1 + (squares / units.setdefault("border", _BORDER_RATIO * float(usual))) ** 2
         wide = known_means(Walk(links), sums, counts, self.spans, [_WIDENING * time])[0]
         length = units.setdefault("niche", self._lengths(wide, has))
 
