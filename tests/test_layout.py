@@ -70,7 +70,7 @@ def test_only_estimators_touch_their_private_attributes():
         for part in ("cli", "workflow", "report", "store", "study")
         for path in (ROOT / part).rglob("*.py")
         # The upgrade of an old model file has to rebuild the private state.
-        if path.stem not in ("version1", "levels")
+        if path.stem not in ("version1", "old_levels")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.Attribute) and node.attr in private
         if ast.unparse(node.value) != "self"

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from pathlib import Path
 
 from viewfuse.datasets import catalog
@@ -10,6 +9,7 @@ from viewfuse.errors import InputError, require
 from viewfuse.progress import stage
 from viewfuse.reading.formats.matlab import read_matlab
 from viewfuse.reading.options import ReadOptions
+from viewfuse.tables.notation import bare
 from viewfuse.views import Views
 
 _TIMEOUT_SECONDS = 30
@@ -37,13 +37,10 @@ def load(name: str) -> Views:
 
 
 def _find_source(name: str) -> catalog.Source:
-    def plain(text: str) -> str:
-        return re.sub(r"[\W_]", "", text).casefold()
-
     # The papers' names come last and so win: their Wikipedia is not the file of that name.
-    known = {plain(Path(source.file).stem): source for source in catalog.SOURCES.values()}
-    known |= {plain(title): source for title, source in catalog.SOURCES.items()}
-    if (source := known.get(plain(str(name)))) is None:
+    known = {bare(Path(source.file).stem): source for source in catalog.SOURCES.values()}
+    known |= {bare(title): source for title, source in catalog.SOURCES.items()}
+    if (source := known.get(bare(str(name)))) is None:
         raise InputError(
             f"There is no data set {name!r}. Choose from: {', '.join(catalog.SOURCES)}."
         )

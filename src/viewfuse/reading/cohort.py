@@ -15,7 +15,7 @@ from viewfuse.reading.opening import read_tables
 from viewfuse.reading.options import ReadOptions
 from viewfuse.tables.frame import table_of
 from viewfuse.tables.name_styles import are_features, some
-from viewfuse.tables.parsing import categories_of, numbers_of
+from viewfuse.tables.parsing import columns_as_facts, numbers_of
 from viewfuse.tables.shared_names import overlap
 from viewfuse.tables.table import Table
 from viewfuse.views import View
@@ -198,6 +198,5 @@ def as_side_table(table: Table, path: Path, known: Sequence[np.ndarray]) -> Tabl
         return table
     facts = table.facts.reset_index(names=table.id_name if table.samples_in == "rows" else "sample")
     if table.samples_in == "rows" and len(facts) == table.n_rows:
-        answers = {table.called(at): categories_of(table, at) for at in table.frame.columns}
-        facts = facts.assign(**answers)
+        facts = facts.assign(**columns_as_facts(table, table.frame.columns))
     return replace(table_of(facts, table.source), name=table.name, from_frame=False)

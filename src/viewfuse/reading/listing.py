@@ -148,8 +148,8 @@ def _of_study(folder: Path, files: list[Path], others: list[Path]) -> Listing:
 def distinct_names(files: list[Path]) -> dict[Path, str]:
     """Name views after their files, with the folder or the extension where two would clash."""
     resolved = Counter(file.resolve() for file in files)
-    for twice in (file for file in files if resolved[file.resolve()] > 1):
-        raise InputError(f"{twice} is given twice. Give each file once.")
+    if twice := [file for file in files if resolved[file.resolve()] > 1]:
+        raise InputError(f"{twice[0]} is given twice. Give each file once.")
     names = {file: name_of(file) for file in files}
     for longer in (lambda p: f"{p.resolve().parent.name}_{name_of(p)}", lambda p: p.name, str):
         counts = Counter(names.values())

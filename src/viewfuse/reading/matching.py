@@ -14,7 +14,8 @@ from viewfuse.blocks.stored import Stored
 from viewfuse.errors import InputError, Message, Option, examples, warn
 from viewfuse.reading.options import ReadOptions
 from viewfuse.tables.frame import id_strings
-from viewfuse.tables.shared_names import PUNCTUATION, plain
+from viewfuse.tables.notation import PUNCTUATION
+from viewfuse.tables.shared_names import plain
 from viewfuse.views import View
 from viewfuse.views.embedding import FILE_NAME, IMAGE, TEXT_SUFFIXES
 from viewfuse.views.pictures import SUFFIXES

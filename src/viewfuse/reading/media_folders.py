@@ -20,7 +20,7 @@ from viewfuse.views.pictures import SUFFIXES
 from viewfuse.views.view import make_view
 
 MAX_TEXT_BYTES = 20 * 2**20
-# Beside files of data, fewer pictures are their figures. Fewer texts are tables or notes.
+# Fewer texts than this are tables or notes. Beside files of data, so few pictures are figures.
 _FEWEST_FILES = 10
 _FILES_JUDGED = 9
 _CHARACTERS_JUDGED = 4096
@@ -53,10 +53,10 @@ def media_in(
     pictures, texts = pictures_and_texts(folder)
     texts = [p for p in texts if not (skip and p.name == skip.name and p.samefile(skip))]
     judged = texts[:: max(len(texts) // _FILES_JUDGED, 1)]
-    if not (expected and any(map(_holds_prose, judged))) and (
-        len(texts) < _FEWEST_FILES or 2 * sum(map(_holds_prose, judged)) <= len(judged)
-    ):
+    is_prose = [*map(_holds_prose, judged)] if expected or len(texts) >= _FEWEST_FILES else []
+    if sum(is_prose) <= (0 if expected else len(judged) / 2):
         texts = []
+    # Beside tables, it takes more: a report may have several figures for each.
     n_tables = n_data_files - sum(p.parent == folder and p.suffix.lower() == ".txt" for p in texts)
     fewest = max(_FEWEST_FILES, _FEWEST_FILES * n_tables // 2) if n_tables > 0 else 1
     found = {IMAGE: pictures, TEXT: texts}

@@ -1,4 +1,4 @@
-"""The columns that `positions` and `section` name, from any table to the positions of the views."""
+"""Make the columns that the options `positions` and `section` name the samples' positions."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -9,7 +9,7 @@ import pandas as pd
 from viewfuse.errors import InputError, Option, examples
 from viewfuse.reading.found import Found
 from viewfuse.reading.options import ReadOptions
-from viewfuse.tables.parsing import categories_of
+from viewfuse.tables.parsing import columns_as_facts
 from viewfuse.tables.table import Table
 from viewfuse.views import Views
 from viewfuse.views.positions import AXES, NO_SECTIONS, SECTION, matched_positions
@@ -26,7 +26,7 @@ def with_places_apart(found: Found, options: ReadOptions) -> Found:
     for table in found.tables:
         if not (columns := place_columns(table, options)):
             continue
-        facts = pd.DataFrame({table.header(x): categories_of(table, x) for x in columns}, table.ids)
+        facts = columns_as_facts(table, columns, table.ids)
         facts = facts if table.ids is None else facts[table.ids != ""]
         rest = table.without(columns)
         parts = [
@@ -45,11 +45,10 @@ def located(
     facts = pd.DataFrame(index=data.sample_ids) if facts is None else facts
     names = [*(axes or ()), *([] if section in (None, NO_SECTIONS) else [section])]
     if unknown := [name for name in names if name not in facts]:
+        known = f" The metadata has: {examples(facts.columns, 20)}." if facts.size else ""
         raise InputError(
             f"There is no column {examples(unknown)} for the positions or sections. Check its "
-            "spelling and case, or add the --metadata that has it."
-            + f" The metadata has: {examples(facts.columns, 20)}."
-            * bool(facts.size)
+            f"spelling and case, or add the --metadata that has it.{known}"
         )
     if data.positions is None and not axes:
         raise InputError(

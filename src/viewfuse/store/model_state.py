@@ -51,7 +51,7 @@ _STORED_AS = {"_preprocessor": "_intake"}
 _LOADED_AS = {stored: name for name, stored in _STORED_AS.items()}
 
 
-class Encoder:
+class StateWriter:
     """Describes values in JSON, and collects in `members` the arrays that the JSON refers to.
 
     `classes` maps the name under which a class is stored to its place, as "module:Class".
@@ -143,7 +143,7 @@ class Encoder:
         )
 
 
-class Decoder:
+class StateReader:
     """Rebuilds values from a model file. Use it inside `open_model_file`, which words errors."""
 
     def __init__(self, file: ModelFile, classes: Mapping[str, str]) -> None:

@@ -8,7 +8,7 @@ from viewfuse.base import MultiViewClusterer
 from viewfuse.errors import InputError
 from viewfuse.methods import METHODS
 from viewfuse.store.model_file import ModelFile, open_model_file, write_model_file
-from viewfuse.store.model_state import Decoder, Encoder
+from viewfuse.store.model_state import StateReader, StateWriter
 
 # Every class that a model file may hold: estimators, dataclasses and named tuples. The names on
 # the left are in users' files and never change; a class may move or be renamed on the right.
@@ -84,8 +84,8 @@ def save(model: MultiViewClusterer, path: str | os.PathLike[str]) -> None:
             f"Only a fitted viewfuse estimator can be saved, which this {type(model).__name__} is "
             "not. Call fit first, then save(model, path)."
         )
-    encoder = Encoder(CLASSES)
-    write_model_file(Path(path).expanduser(), encoder.encode(model), encoder.members)
+    writer = StateWriter(CLASSES)
+    write_model_file(Path(path).expanduser(), writer.encode(model), writer.members)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -100,7 +100,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         if file.version > 1:
             model = _decode(file, CLASSES)
             if hasattr(model, "levels_") and not hasattr(model, "_evidence"):
-                from viewfuse.store.legacy.levels import add_level_evidence
+                from viewfuse.store.legacy.old_levels import add_level_evidence
 
                 add_level_evidence(model)
             return model
@@ -113,7 +113,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _decode(file: ModelFile, classes: dict[str, str]) -> Any:
-    model = Decoder(file, classes).decode(file.model)
+    model = StateReader(file, classes).decode(file.model)
     if not _is_fitted(model):
         raise ValueError("it holds no fitted estimator")
     return model

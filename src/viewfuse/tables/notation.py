@@ -26,7 +26,7 @@ _NOTATIONS = {
     )
     for decimal, other in (".,", ",.")
 }
-_PUNCTUATION = re.compile(r"[\W_]+")
+PUNCTUATION = re.compile(r"[\W_]+")
 _WHOLE = re.compile(r"[-+]?\d+(\.0+)?", re.ASCII)
 
 
@@ -62,7 +62,7 @@ def single_spaced(cell: str) -> str:
 
 def bare(name: str) -> str:
     """A name less case and punctuation: R turns "Protein IDs" into "Protein.IDs"."""
-    return _PUNCTUATION.sub("", name).lower()
+    return PUNCTUATION.sub("", name).lower()
 
 
 def to_number(cell: str, decimal: str) -> float | None:

@@ -1,5 +1,6 @@
 """Turn a column of a raw table, which may be text as written, into numbers or categories."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -31,6 +32,11 @@ def categories_of(table: Table, column: int) -> np.ndarray:
     codes, words = pd.factorize(table.text(column))
     absent = [word.lower() in NEVER_A_VALUE or word in table.missing for word in words]
     return np.where(absent, None, words)[codes]
+
+
+def columns_as_facts(table: Table, columns: Iterable[int], index: Any = None) -> pd.DataFrame:
+    """These columns under their headers, each as `categories_of` gives it."""
+    return pd.DataFrame({table.called(at): categories_of(table, at) for at in columns}, index)
 
 
 def text_of(table: Table, column: int) -> Any:

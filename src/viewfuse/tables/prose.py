@@ -22,7 +22,8 @@ _PROSE_WORDS = 3
 _CELLS_JUDGED = 5000
 # The most frequent words carry the topics, and every further word enlarges the model.
 _MAX_WORDS = 10_000
-_MAX_PHRASES, _MIN_PHRASE_CELLS = 2000, 3
+_MAX_PHRASES = 2000
+_MIN_PHRASE_CELLS = 3
 # What may stand between the words of a phrase. Pairs of characters overlap, and have nothing.
 _JOINTS = frozenset(["", " ", "-", ".", "'", "\u2019"])
 # A language is present if its stop words make up this share of the words.

@@ -1,12 +1,11 @@
 """How far two lists of names agree, and how far they must to be those of the same samples."""
 
-import re
 from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
-PUNCTUATION = re.compile(r"[\W_]+")
+from viewfuse.tables.notation import PUNCTUATION
 
 
 def overlap(first: Collection[str] | None, second: Collection[str] | None) -> float:

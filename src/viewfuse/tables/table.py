@@ -18,7 +18,7 @@ CELLS_JUDGED = 200
 _MAX_STRAY_WORDS = 15
 
 
-class OnDisk(Protocol):
+class TableOnDisk(Protocol):
     """The rows of a table that stays in its file. Columns go by their position."""
 
     n_rows: int
@@ -61,7 +61,7 @@ class Table:
         Columns that must not be taken for the IDs.
     kept : frozenset of str
         The headers that the user or a fit has made features, and so are no IDs, dates or labels.
-    disk : OnDisk or None
+    disk : TableOnDisk or None
         The source of all rows if the table is streamed. `frame` then holds only the first ones.
     captions : dict
         By their line, the rows of words or labels that describe the columns, cell for cell.
@@ -97,7 +97,7 @@ class Table:
     from_frame: bool = False
     measured: set[int] = field(default_factory=set)
     kept: frozenset[str] = frozenset()
-    disk: OnDisk | None = None
+    disk: TableOnDisk | None = None
     ids: np.ndarray | None = None
     id_name: str = ""
     id_number: str = "1"

@@ -89,6 +89,11 @@ def _equal(first: Any, second: Any) -> bool:
     return bool(abs(first - second).max() <= 1e-6 * abs(first).max())
 
 
+def dense(values: Any) -> np.ndarray:
+    """The values as an ordinary array in memory."""
+    return values.toarray() if sparse.issparse(values) else np.asarray(values)
+
+
 def to_sparse(values: np.ndarray, rows: np.ndarray | None = None) -> sparse.csr_array:
     """A dense matrix as a sparse one, several times faster than SciPy. Only `rows` are filled."""
     filled = values != 0
@@ -106,8 +111,7 @@ def judged_rows(values: Any, observed: np.ndarray) -> np.ndarray:
     rows = np.flatnonzero(observed)
     size = np.clip(_CELLS_JUDGED // values.shape[1], _MIN_ROWS_JUDGED, _MAX_ROWS_JUDGED)
     size = min(size, max(_MAX_CELLS_JUDGED // values.shape[1], 10))
-    block = values[rows[:: max(len(rows) // size, 1)]]
-    return (block.toarray() if sparse.issparse(block) else block).astype(np.float64)
+    return dense(values[rows[:: max(len(rows) // size, 1)]]).astype(np.float64)
 
 
 def infer_kind(values: Any, observed: np.ndarray, *, has_depth: bool | None = None) -> str:
@@ -201,8 +205,7 @@ def _fall(values: Any, observed: np.ndarray, columns: np.ndarray) -> bool:
     """
     rows = np.flatnonzero(observed)
     size = min(max(10 * _CELLS_JUDGED // values.shape[1], 10), len(rows))
-    block = values[rows[np.arange(size) * len(rows) // size]]
-    block = (block.toarray() if sparse.issparse(block) else block)[:, columns]
+    block = dense(values[rows[np.arange(size) * len(rows) // size]])[:, columns]
     variance = np.nanvar(block, axis=0, dtype=np.float64)
     ranks = np.argsort(np.argsort(variance, kind="stable"))
     # Standardised columns differ in variance by rounding alone.

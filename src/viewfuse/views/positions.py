@@ -22,9 +22,9 @@ SECTION_HEADER = re.compile(
     r"|donor|patient|subject|animal|mouse|bregma|orig.ident)[ _.]?(id|name|key|number)?"
 )
 # Sections overlap if this share of one has its nearest neighbour in another, or at its very place.
-# Tiles that only touch stay below it, unless they have fewer samples than are judged.
 _MIN_OVERLAP = 0.2
-_FEWEST_JUDGED = 30
+# In a smaller tile, that share may lie on the border to the next one.
+_MIN_SECTION_SAMPLES = 30
 
 
 class TissueImage(NamedTuple):
@@ -128,7 +128,7 @@ def overlap_of_sections(
         pairs = KDTree(points).query(points, 2)[1]
         for name, codes in suspects.items():
             apart = pd.Series(codes[pairs[:, 0]] != codes[pairs[:, 1]]).groupby(codes)
-            shares = apart.mean()[apart.size() >= _FEWEST_JUDGED].drop(-1, errors="ignore")
+            shares = apart.mean()[apart.size() >= _MIN_SECTION_SAMPLES].drop(-1, errors="ignore")
             if shares.max() > _MIN_OVERLAP:
                 sign = f"The samples of different values of {name!r} overlap in their positions"
                 return Overlap(f"{sign}, and would count as neighbours.", name)

@@ -20,7 +20,7 @@ from viewfuse.tables.text import TextColumn, n_terms
 from viewfuse.tables.text_columns import choose_text
 from viewfuse.tables.vocabulary import CUSTOMER
 from viewfuse.views.embedding import Encoder
-from viewfuse.views.kinds import KINDS, infer_kind, looks_like_graph
+from viewfuse.views.kinds import KINDS, dense, infer_kind, looks_like_graph
 from viewfuse.views.lazy import as_stored, is_lazy, load_square
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
@@ -290,7 +290,7 @@ def _sorted_columns(
     values = _as_float_matrix(data, title) if np.shape(data)[1] else data
     columns = [(h, text[h]) for h in text if h not in amounts] if text is not None else []
     if leaving:
-        cells = gather_rows(partial(_dense_columns, leaving), values)
+        cells = dense(gather_rows(partial(_some_columns, leaving), values))
         columns += [(names[at], cells[:, place]) for place, at in enumerate(leaving)]
         staying = np.setdiff1d(np.arange(len(names)), leaving)
         names = [names[at] for at in staying]
@@ -303,10 +303,6 @@ def _sorted_columns(
 
 def _some_columns(places: Any, values: Any) -> Any:
     return values[:, places]
-
-
-def _dense_columns(places: Any, values: Any) -> np.ndarray:
-    return values[:, places].toarray() if sparse.issparse(values) else values[:, places]
 
 
 def join_columns(*blocks: Any) -> Any:

@@ -15,7 +15,7 @@ from viewfuse.errors import InputError, warn
 from viewfuse.preprocessing.schema import match_schema
 from viewfuse.progress import stage
 from viewfuse.store.folders import SUMMARY, model_path, read_summary
-from viewfuse.store.legacy.summary import add_covariate_codes, event_value, flags_of_release
+from viewfuse.store.legacy.old_results import add_covariate_codes, event_value, flags_of_release
 from viewfuse.store.models import load
 from viewfuse.study.answer import NO_EVIDENCE, level_counts
 from viewfuse.study.fitted import cluster_sizes, level_sizes

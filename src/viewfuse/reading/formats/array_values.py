@@ -14,6 +14,7 @@ from viewfuse.blocks.storage import Sliced, dense_edges
 from viewfuse.blocks.stored import Rows, Stored, chunks_of, gather_rows, map_rows
 from viewfuse.reading.options import ReadOptions, for_view
 from viewfuse.reading.parts import Contents, RawMatrix
+from viewfuse.views.kinds import dense
 from viewfuse.views.lazy import stored_by_columns
 
 # A test of all rows is tried on this many first, which settles it for nearly all measurements.
@@ -82,11 +83,6 @@ class _Columns:
 
     def __getitem__(self, columns: slice) -> Any:
         return sparse.hstack([chunk[:, columns].T for chunk in chunks_of(self.matrix)], "csr")
-
-
-def dense(values: Any) -> np.ndarray:
-    """The values as an ordinary array in memory."""
-    return values.toarray() if sparse.issparse(values) else np.asarray(values)
 
 
 def stored_cells(values: Any) -> np.ndarray:

@@ -20,7 +20,9 @@ from viewfuse.tables.table import Table
 # With fewer columns of numbers than this, a file is as likely to hold labels, and is small.
 _MIN_COLUMNS = 3
 # The first rows of a streamed file are loaded, to judge its columns by.
-_FEWEST_ROWS_JUDGED, _MOST_ROWS_JUDGED, _CELLS_JUDGED = 200, 5000, 1 << 20
+_MIN_ROWS_JUDGED = 200
+_MAX_ROWS_JUDGED = 5000
+_CELLS_JUDGED = 1 << 20
 
 
 def read_parquet(path: Path, name: str, options: ReadOptions, notes: list[str]) -> list[Table]:
@@ -35,9 +37,7 @@ def stream_parquet(path: Path, name: str, options: ReadOptions) -> Table | None:
     """The same table with only its first rows in memory. None for a narrow one."""
     with reading(path, WHAT):
         columns = _Columns(path, Parts(path), options)
-        n_rows = np.clip(
-            _CELLS_JUDGED // len(columns.slots), _FEWEST_ROWS_JUDGED, _MOST_ROWS_JUDGED
-        )
+        n_rows = np.clip(_CELLS_JUDGED // len(columns.slots), _MIN_ROWS_JUDGED, _MAX_ROWS_JUDGED)
         table = columns.table(name, columns.parts.read(n_rows=int(n_rows)))
     # Streaming asks for columns by name.
     is_ambiguous = len(set(columns.names)) < len(columns.names)

@@ -13,10 +13,11 @@ from scipy import sparse
 
 from viewfuse.blocks.stored import gather_rows, is_sparse
 from viewfuse.errors import Message, Option
-from viewfuse.reading.formats.array_values import all_rows, are_distinct, dense, stored_cells
+from viewfuse.reading.formats.array_values import all_rows, are_distinct, stored_cells
 from viewfuse.reading.layout.variables import ArrayFile, Variable, by_cell, listed, names_of
 from viewfuse.reading.options import for_view
 from viewfuse.tables.vocabulary import names_ids, names_labels
+from viewfuse.views.kinds import dense
 
 # A matrix of more columns than this is not expanded to see whether it holds labels.
 _MAX_CLASSES = 5_000

@@ -21,7 +21,6 @@ from viewfuse.reading.formats.array_values import (
     are_equal,
     blank_rows,
     bytes_to_load,
-    dense,
     raw_matrix,
 )
 from viewfuse.reading.layout import array_roles as roles
@@ -41,6 +40,7 @@ from viewfuse.reading.layout.variables import (
 from viewfuse.reading.options import ReadOptions, for_view
 from viewfuse.reading.parts import Contents
 from viewfuse.tables.vocabulary import names_ids, names_labels
+from viewfuse.views.kinds import dense
 
 _VIEWS_NAME = re.compile(r"(?i)xs?|data|fea(t|tures?)?s?|views?")
 _SAMPLES_NAME = re.compile(r"(?i)(sample|cell|obs|patient|subject|barcode)s?_?(ids?|names?)?")

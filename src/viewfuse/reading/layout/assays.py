@@ -215,7 +215,7 @@ def _keep_selected(
         )
     if rest := [name for name in available if name not in chosen]:
         has_controls = any(assays[name].is_control for name in rest if name in assays)
-        reason = "Tags, guides and controls are no assays. " * has_controls
+        reason = "Tags, guides and controls are no assays. " if has_controls else ""
         notes.append(
             Message(
                 f"{path.name}: set aside {examples(rest, 12)}. {reason}To choose the views: ",

@@ -19,7 +19,7 @@ from viewfuse.reading.parts import RawMatrix
 from viewfuse.tables.frame import frame_values, text_frame
 from viewfuse.tables.ids import require_ids
 from viewfuse.tables.parsing import categories_of, numbers_of, text_of
-from viewfuse.tables.table import OnDisk, Table, composed, is_empty
+from viewfuse.tables.table import Table, TableOnDisk, composed, is_empty
 from viewfuse.tables.text import is_prose
 from viewfuse.tables.text_columns import may_count
 from viewfuse.views.view import title_of
@@ -136,7 +136,7 @@ def _check_short_rows(table: Table) -> list[str]:
 
 
 def _streamed(
-    disk: OnDisk,
+    disk: TableOnDisk,
     columns: pd.Index,
     parsed: dict[int, np.ndarray],
     dtype: Any,

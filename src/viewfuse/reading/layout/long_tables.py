@@ -16,7 +16,7 @@ from viewfuse.limits import ALWAYS_ALLOWED_BYTES
 from viewfuse.reading.options import ReadOptions, for_view
 from viewfuse.reading.parts import Contents, RawMatrix
 from viewfuse.tables.labels import has_fractions
-from viewfuse.tables.parsing import categories_of, numbers_of
+from viewfuse.tables.parsing import columns_as_facts, numbers_of
 from viewfuse.tables.table import CELLS_JUDGED, Table, as_text, composed
 from viewfuse.tables.vocabulary import CUSTOMER, ID_HEADER, ROW_NUMBER_HEADER
 
@@ -42,7 +42,8 @@ _REPLICATE = re.compile(r"(?i)(.*[ _.-])?rep(licate)?([ _.-].*)?")
 
 _LINES_JUDGED = 200_000
 # These bound the search where the headers do not show the layout.
-_MAX_COLUMNS, _MIN_LINES = 12, 12
+_MAX_COLUMNS = 12
+_MIN_LINES = 12
 # A value and its error. With more numbers, a line is more likely one visit of one subject.
 _MAX_VALUES = 2
 # The same where the headers show the layout.
@@ -209,7 +210,7 @@ def _pivot(table: Table, layout: _Layout, duplicates: str | None) -> Contents:
 
     others = [at for at in others if at != view]
     own = [at for at in others if _follows(table.column(at), samples)]
-    facts = pd.DataFrame({table.called(at): categories_of(table, at) for at in own}, lines.index)
+    facts = columns_as_facts(table, own, lines.index)
     facts = facts.groupby(np.asarray(samples), sort=False).first()
     note = (
         f"{table.source} is a long table, and was pivoted: {table.called(layout.sample)!r} names "

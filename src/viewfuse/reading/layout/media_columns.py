@@ -10,7 +10,7 @@ import pandas as pd
 from viewfuse.errors import InputError, examples
 from viewfuse.reading.found import Found
 from viewfuse.reading.options import ReadOptions
-from viewfuse.tables.parsing import categories_of
+from viewfuse.tables.parsing import categories_of, columns_as_facts
 from viewfuse.tables.table import CELLS_JUDGED, Table
 from viewfuse.tables.text import cells_of, is_prose
 from viewfuse.views import View
@@ -104,10 +104,8 @@ def with_media_apart(found: Found, request: EmbedRequest) -> Found:
             continue
         found = found.noting(*rest.notes).alerting(*rest.alerts)
         if rest.frame.shape[1]:
-            facts = {rest.called(at): categories_of(rest, at) for at in rest.frame.columns}
-            found = replace(
-                found, facts=(*found.facts, (rest.source, pd.DataFrame(facts, rest.ids)))
-            )
+            facts = columns_as_facts(rest, rest.frame.columns, rest.ids)
+            found += Found(facts=((rest.source, facts),))
             found = found.noting(f"{rest.source}: took {examples(facts, 6)} for metadata.")
     return replace(found, parts=tuple(parts))
 

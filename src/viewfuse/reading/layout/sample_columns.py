@@ -60,7 +60,9 @@ _NUMBERED = re.compile(r"(?i)(?<!log)(?<!ms)(?<!\d)\d")
 
 # Annotations stand within this many columns of either end.
 _EDGE = 100
-_MIN_ROWS, _MIN_RUNS = 10, 3
+# With fewer rows, the values show no difference between columns. Fewer runs are no block.
+_MIN_ROWS = 10
+_MIN_RUNS = 3
 # Runs of different depth differ less than this many times in their spread.
 _MAX_SPREAD_RATIO = 20
 # Where most runs correlate this well with their median, a column below half of it is unlike them.

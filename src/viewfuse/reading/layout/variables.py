@@ -15,8 +15,9 @@ from scipy import sparse
 from viewfuse.blocks.stored import is_sparse
 from viewfuse.errors import InputError, Message, Option, warn
 from viewfuse.limits import check_shape
-from viewfuse.reading.formats.array_values import all_rows, dense, is_whole
+from viewfuse.reading.formats.array_values import all_rows, is_whole
 from viewfuse.reading.options import ReadOptions, for_view
+from viewfuse.views.kinds import dense
 
 # Telling variables apart compares them in pairs.
 MAX_VARIABLES = 500

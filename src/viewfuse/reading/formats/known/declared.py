@@ -16,7 +16,7 @@ from viewfuse.reading.formats.text.dialect import Row, Text, records
 from viewfuse.reading.formats.text.header import Layout
 from viewfuse.reading.layout.feature_names import merged_names
 from viewfuse.tables.notation import bare
-from viewfuse.tables.parsing import categories_of
+from viewfuse.tables.parsing import columns_as_facts
 from viewfuse.tables.table import Table, is_empty
 
 # The first cells of a header, among which a format has the columns that it names.
@@ -129,8 +129,7 @@ def facts_by(table: Table, key: int, columns: Sequence[int] | None = None) -> pd
     """Some columns, by default all others, as numbers or words by the IDs in column `key`."""
     columns = [at for at in table.frame.columns if at != key] if columns is None else columns
     ids = table.text(key)
-    facts = pd.DataFrame({table.called(at): categories_of(table, at) for at in columns}, ids)
-    return facts[ids != ""].dropna(axis=1, how="all")
+    return columns_as_facts(table, columns, ids)[ids != ""].dropna(axis=1, how="all")
 
 
 def read_declared(
