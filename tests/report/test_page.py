@@ -263,6 +263,8 @@ def test_the_methods_name_both_the_level_and_the_merge(study, tmp_path):
     last, own, merge = study.model.levels_.shape[1] - 1, level_of(study.model), {0: "A", 1: "A"}
     fine = study.model.at_level(last)
     assert f"took level {last} (from 0) and merged clusters by hand," in told(fine.relabel(merge))
+    how_many = answer.first_answers(fine.relabel(merge))["How many groups"]
+    assert how_many.endswith(f"after some of level_{last} were merged by hand.")
     assert f"we took level {last} (from 0), which" in told(fine.relabel({0: "A"}))
     assert f"we took level {own} (from 0), which" in told(fine.at_level(own))
     assert "we merged clusters by hand, which gave 2" in told(study.model.relabel(merge))

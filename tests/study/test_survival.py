@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import viewfuse as vf
+from viewfuse.study.survival import _log_rank_statistics
 from viewfuse.study.survival_input import as_events, follow_up_columns
 
 # Freireich's leukaemia trial of 1963, whose results are in every textbook. Negative is censored.
@@ -185,3 +186,15 @@ def test_follow_up_is_known_by_its_headers():
     assert found("age", "time", "pseudotime", "dose", "days_to_birth", "year_of_diagnosis") == []
     table = pd.DataFrame({"time": np.arange(20.0), "status": [1, 2] * 10, "sex": [1, 2] * 10})
     assert follow_up_columns(table) == ["time", "status"]
+
+
+@pytest.mark.parametrize("n_clusters", [2, 7])
+def test_the_log_rank_test_is_that_of_statsmodels_in_every_permutation(rng, n_clusters):
+    from statsmodels.duration.survfunc import survdiff
+
+    times, groups = np.sort(rng.integers(1, 15, 50)), rng.permutation(np.arange(50) % n_clusters)
+    events = (rng.random(50) < 0.6) | (times == times[0])
+    groupings = np.array([groups, *(rng.permutation(groups) for _ in range(5))])
+    slow = [survdiff(times, events, x)[0] for x in groupings]
+    np.testing.assert_allclose(_log_rank_statistics(times, events, groupings)[0], slow)
+    assert vf.survival(groups, times, events).statistic == pytest.approx(slow[0])

@@ -11,7 +11,6 @@ from viewfuse.base.results import (
     at_max_clusters,
     found_nothing,
     is_revised,
-    level_of,
     revision_of,
     too_few_to_tell,
 )
@@ -236,11 +235,11 @@ def _how_many(model: Any) -> str:
     if are_domains(model) and model.preprocessor_.tissue.time:
         found += ", which are regions of the tissue rather than cell types"
     if is_revised(model):
-        if (level := level_of(model)) is None:
-            taken = revision_of(model)[0]
-            some = "some" if taken is None else f"some of level_{taken}"
-            return f"{found}, after {some} were merged by hand."
-        return f"{found}. They are those of level_{level}."
+        level, is_merged = revision_of(model)
+        if not is_merged:
+            return f"{found}. They are those of level_{level}."
+        some = "some" if level is None else f"some of level_{level}"
+        return f"{found}, after {some} were merged by hand."
     if model.n_clusters != "auto":
         others = "" if has_levels(model) else ", and other numbers were not tried"
         return f"{found}. You asked for {model.n_clusters:,}{others}."

@@ -19,6 +19,7 @@ from viewfuse.study.survival_input import as_events, as_times, matched
 _SMALL_COHORT = 100
 _FEW_EVENTS = 10
 _MAX_PERMUTATIONS = 9999
+_PERMUTATIONS_AT_ONCE = 99
 # Permutations stop once so many have reached the statistic (Besag and Clifford, 1991).
 _HITS_TO_STOP = 200
 # Samples times clusters, beyond which permutations would take minutes.
@@ -240,8 +241,6 @@ def _log_rank(
     times: np.ndarray, events: np.ndarray, groups: np.ndarray
 ) -> tuple[float, float, int]:
     """The statistic, its p value, and the number of permutations behind that."""
-    from statsmodels.duration.survfunc import survdiff
-
     # Sorted, so that the order of the rows does not matter. Samples that left before the first
     # event say nothing, and a cluster of only those would make the variance singular.
     first = times[events > 0].min(initial=np.inf)
@@ -250,9 +249,8 @@ def _log_rank(
     n_groups = groups.max(initial=0) + 1
     if n_groups < 2 or (events * (times == first)).all():
         return np.nan, np.nan, 0
-    statistic = float(survdiff(times, events, groups)[0])
-    hazards = np.cumsum(events / (len(times) - np.searchsorted(times, times)))
-    expected = np.bincount(groups, hazards[np.searchsorted(times, times, side="right") - 1])
+    statistics, expected = _log_rank_statistics(times, events, groups[None])
+    statistic = float(statistics[0])
     is_small = len(times) < _SMALL_COHORT or expected.min() < _FEW_EVENTS
     if not is_small or len(times) * n_groups > _MAX_PERMUTED:
         if is_small:
@@ -260,11 +258,39 @@ def _log_rank(
         return statistic, float(stats.chi2.sf(statistic, n_groups - 1)), 0
     # The statistic is divided by its variance in every permutation, which keeps the test valid
     # when follow-up differs between the clusters (Neuhaus, 1993).
-    rng, hits, done = np.random.default_rng(0), 0, 0
-    while hits < _HITS_TO_STOP and done < _MAX_PERMUTATIONS:
-        hits += survdiff(times, events, rng.permutation(groups))[0] >= statistic - 1e-9
-        done += 1
-    return statistic, float((hits + 1) / (done + 1)), done
+    rng, is_hit = np.random.default_rng(0), np.empty(0, bool)
+    while is_hit.sum() < _HITS_TO_STOP and len(is_hit) < _MAX_PERMUTATIONS:
+        shuffled = np.array([rng.permutation(groups) for _ in range(_PERMUTATIONS_AT_ONCE)])
+        null = _log_rank_statistics(times, events, shuffled)[0]
+        is_hit = np.append(is_hit, null >= statistic - 1e-9)
+    is_hit = is_hit[: np.searchsorted(is_hit.cumsum(), _HITS_TO_STOP) + 1]
+    return statistic, float((is_hit.sum() + 1) / (len(is_hit) + 1)), len(is_hit)
+
+
+def _log_rank_statistics(
+    times: np.ndarray, events: np.ndarray, groupings: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of `groupings`, the statistic and each group's expected number of events.
+
+    No time precedes the first event. statsmodels' `survdiff` takes one grouping at a time, which
+    costs seconds for the permutations of each level.
+    """
+    event_times, n_events = np.unique(times[events > 0], return_counts=True)
+    last = np.searchsorted(event_times, times, side="right") - 1
+    shape = len(groupings), len(event_times), groupings.max() + 1
+    cells = np.ravel_multi_index((np.arange(shape[0])[:, None], last, groupings), shape)
+    leaving = np.bincount(cells.ravel(), minlength=np.prod(shape)).reshape(shape)
+    at_risk = leaving[:, ::-1].cumsum(axis=1)[:, ::-1]
+    totals = at_risk[0].sum(axis=1)
+    shares = at_risk / totals[:, None]
+    expected = n_events @ shares
+    observed = np.array([np.bincount(x, events) for x in groupings])
+    # The hypergeometric covariance. One group is left out, as the others determine it.
+    weights, shares = n_events * (totals - n_events) / np.maximum(totals - 1, 1), shares[:, :, 1:]
+    covariance = (weights @ shares)[:, None] * np.eye(shape[2] - 1)
+    covariance -= shares.transpose(0, 2, 1) @ (weights[:, None] * shares)
+    excess = (observed - expected)[:, 1:, None]
+    return np.sum(excess * np.linalg.solve(covariance, excess), axis=(1, 2)), expected
 
 
 def _cox(
