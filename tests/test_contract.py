@@ -2,6 +2,8 @@
 
 import pickle
 import tracemalloc
+from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,11 @@ from viewfuse.methods import METHODS
 from viewfuse.metrics import accuracy, ari
 
 WIDTHS = (20, 30, 10)
+SUBSPACE = ("smvsc", "fpmvs", "omsc", "aimc", "awmvc")
+BIPARTITE = ("rcagl", "lmvsc", "sfmc", "bmvc")
+# On few samples the default is the other solver.
+IMPLICIT = [("sdsne", {"solver": "implicit"})]
+quietly = pytest.mark.filterwarnings("ignore::viewfuse.DataWarning")
 
 
 @pytest.fixture(params=METHODS)
@@ -82,9 +89,21 @@ def test_wide_matrix_is_split_by_widths(model, small):
     assert len(model.view_weights_) == 3
 
 
-def with_variants(names, variants):
+@pytest.fixture
+def make(method):
+    """A seeded model of the method. O2MAC trains only briefly."""
+    brief = {"max_iter": 30} if method.__name__ == "O2MAC" else {}
+    return partial(method, random_state=0, **brief)
+
+
+@pytest.fixture
+def five():
+    return planted(200, 5, WIDTHS, separation=1.0)
+
+
+def with_variants(names, variants=()):
     """Each method with its defaults, and then with the settings that take another route."""
-    cases = [(name, {}) for name in names] + variants
+    cases = [(name, {}) for name in names] + list(variants)
     return pytest.mark.parametrize(("method", "settings"), cases, indirect=["method"], ids=str)
 
 
@@ -108,7 +127,7 @@ def test_wide_sparse_view_is_never_made_dense(method, settings, rng):
 
 @with_variants(
     METHODS,
-    [(name, {"updates": "published"}) for name in ("smvsc", "fpmvs", "omsc", "aimc", "awmvc")]
+    [(name, {"updates": "published"}) for name in SUBSPACE]
     + [("sdsne", {"solver": solver}) for solver in ("adam", "implicit")],
 )
 def test_fixed_weights_choose_between_conflicting_views(method, settings):
@@ -116,10 +135,10 @@ def test_fixed_weights_choose_between_conflicting_views(method, settings):
         pytest.skip("the method takes no weights")
     (first,), one = planted(150, 3, (20,), separation=1.5, seed=1)
     (second,), other = planted(150, 3, (20,), separation=1.5, seed=2)
-    for weights, truth in ([0.05, 0.95], other), ([1, 0], one):
+    for weights, truth in ([1, 19], other), ([20, 1], one), ([0, 1], other), ([1, 0], one):
         model = method(3, view_weights=weights, random_state=0, **settings).fit([first, second])
         assert accuracy(truth, model.labels_) > 0.95
-        np.testing.assert_allclose(model.view_weights_, weights)
+        np.testing.assert_allclose(model.view_weights_, weights / np.sum(weights))
     np.testing.assert_array_equal(
         model.labels_, method(3, random_state=0, **settings).fit_predict([first])
     )
@@ -135,7 +154,7 @@ def test_fit_ignores_labels_and_changes_neither_input_nor_global_seed(model, sma
     np.testing.assert_array_equal(np.random.get_state()[1], state)  # noqa: NPY002
 
 
-@pytest.mark.filterwarnings("ignore::viewfuse.DataWarning")
+@quietly
 @pytest.mark.parametrize("published", [False, True], ids=["default", "as_published"])
 def test_predictions_outlast_changes_to_the_fitted_arrays_and_the_parameters(
     method, published, rng
@@ -233,7 +252,7 @@ def test_bad_input_names_the_cause(model, small, damage, message):
 
 
 @with_variants(METHODS, [("auto", {"max_samples": 60}), ("kmeans", {"solver": "sklearn"})])
-@pytest.mark.filterwarnings("ignore::viewfuse.DataWarning")
+@quietly
 def test_transform_puts_fitted_samples_at_their_embedding_and_new_ones_by_their_cluster(
     method, settings, tmp_path
 ):
@@ -269,3 +288,186 @@ def test_sits_in_the_middle_of_a_pipeline_and_names_its_columns(small):
         == [f"magic{i}" for i in range(3)]
     )
     assert placed.index.equals(frame.index[90:])
+
+
+BAD_SETTINGS = {
+    "auto": {"n_clusters": "many", "n_neighbors": [1, 2, 3], "n_components": 0, "refine": "yes"},
+    "magic": {
+        "penalty": -1,
+        "anchor_length": 0,
+        "init": "random",
+        "adapt_views": "yes",
+        "assign_labels": "spectral",
+        "max_iter": 0,
+        "tol": np.nan,
+    },
+    "sdsne": {
+        "n_neighbors": 1,
+        "fusion_weight": 0,
+        "penalty": -1,
+        "learning_rate": 0,
+        "degree_floor": 2,
+        "max_iter": 0,
+        "assign_labels": "sc",
+        "loss": "paper",
+        "solver": "sgd",
+        "eigenvectors": 3,
+    },
+}
+
+
+@pytest.mark.parametrize(
+    ("method", "name"), [(name, name) for name in METHODS], indirect=["method"]
+)
+def test_bad_setting_is_named(model, name, small):
+    # A checkpoint may have any name, only torch can judge a device, and a list needs no widths.
+    checked = model.get_params().keys() - {"checkpoint", "device", "views"}
+    settings = [(setting, "nonsense") for setting in sorted(checked)]
+    settings += BAD_SETTINGS.get(name, {}).items()
+    if name in BIPARTITE:
+        settings += [("n_anchors", 1), ("n_anchors", 1.5)]
+    for setting, value in settings:
+        with pytest.raises(vf.InputError, match=setting):
+            clone(model).set_params(**{setting: value}).fit(small[0])
+
+
+@with_variants([name for name in METHODS if name != "o2mac"], IMPLICIT)
+def test_order_of_rows_and_views_and_their_units_do_not_matter(make, settings, rng):
+    # The groups overlap, so that another start would end elsewhere. With a view of three columns,
+    # BMVC does depend on the order of the rows.
+    views, _ = planted(200, 4, (20, 90, 10 if make.func is vf.BMVC else 3), separation=0.35)
+    order = rng.permutation(200)
+    # AutoCluster draws its random numbers from the values, so a unit acts as another seed.
+    unit = 1 if make.func is vf.AutoCluster else 1000
+    changed = [views[2][order], unit * views[0][order], views[1][order]]
+    labels = make(4, **settings).fit_predict(views)
+    assert ari(labels[order], make(4, **settings).fit_predict(changed)) == 1
+
+
+@with_variants(METHODS, [("kmeans", {"solver": "sklearn"})])
+def test_a_saved_model_predicts_its_own_labels_and_new_samples(make, settings, five, tmp_path):
+    (views, truth), model = five, make(5, **settings)
+    if not hasattr(model, "predict"):
+        pytest.skip("the method defines no prediction for new samples")
+    vf.save(model.fit([view[:140] for view in views]), tmp_path / "model.vf")
+    predicted = vf.load(tmp_path / "model.vf").predict(views)
+    np.testing.assert_array_equal(predicted, model.predict(views))
+    np.testing.assert_array_equal(predicted[:140], model.labels_)
+    assert accuracy(truth, predicted) > 0.97
+
+
+@quietly
+@with_variants(
+    METHODS,
+    IMPLICIT
+    + [(name, {"init": "identity"}) for name in SUBSPACE]
+    + [
+        (name, {"n_anchors": 15, **init})
+        for name in ("smvsc", "omsc")
+        for init in ({}, {"init": "identity"})
+    ],
+)
+def test_few_samples_still_give_every_cluster(make, settings):
+    # O2MAC can give two of five samples the same code.
+    for n_samples in (6, 12) if make.func is vf.O2MAC else (5, 6, 12, 54):
+        assert make(5, **settings).fit(planted(n_samples, 5)[0]).n_clusters_ == 5
+
+
+@with_variants(["magic", "sdsne"], IMPLICIT)
+def test_fewer_distinct_samples_than_clusters_is_reported(make, settings, five):
+    truth = np.arange(60) % 3
+    with pytest.warns(vf.DataWarning, match="Only 3 of the 5 clusters"):
+        assert ari(truth, make(5, **settings).fit_predict([x[truth] for x in five[0]])) == 1
+
+
+@quietly
+@with_variants(METHODS, IMPLICIT)
+def test_duplicates_of_a_row_share_a_label_and_take_no_cluster(make, settings, five):
+    views, truth = five
+    # In these two, more copies would take a cluster.
+    rows = np.r_[:200, [0] * (40 if make.func in (vf.AWMVC, vf.LMVSC) else 80)]
+    labels = make(5, **settings).fit_predict([view[rows] for view in views])
+    assert set(labels[200:]) == {labels[0]}
+    assert accuracy(truth, labels[:200]) > 0.98
+
+
+@quietly
+@with_variants(METHODS, IMPLICIT)
+def test_duplicates_in_one_view_leave_the_others_their_labels(make, settings, five):
+    (views, truth), model = five, make(5, **settings)
+    views[0][:40] = views[0][0]
+    assert accuracy(truth[40:], model.fit_predict(views)[40:]) > 0.98
+    # A method that takes missing views judges these samples by their other views.
+    assert not model.takes_missing_views or accuracy(truth, model.labels_) > 0.96
+
+
+SURPLUS_WARNINGS = {
+    "auto": "8 groups",
+    "magic": "8 (separate )?groups",
+    "sdsne": "8 separate groups.*Try 8 clusters",
+} | dict.fromkeys(["cgd", "smsc", "snf", "wnn", "spectral"], "8 separate groups")
+
+
+@quietly
+@pytest.mark.parametrize(
+    ("method", "settings", "warning"),
+    [
+        *((name, {}, SURPLUS_WARNINGS.get(name)) for name in METHODS),
+        ("sdsne", {"solver": "implicit"}, SURPLUS_WARNINGS["sdsne"]),
+        ("sfmc", {"n_neighbors": 5}, "8 groups with no link"),
+    ],
+    indirect=["method"],
+    ids=str,
+)
+def test_more_separate_groups_than_clusters_are_joined_whole(make, settings, warning):
+    views, truth = planted(320, 8, separation=25)
+    with pytest.warns(vf.DataWarning, match=warning) if warning else nullcontext():
+        labels = make(5, **settings).fit_predict(views)
+    assert len(set(labels)) == 5
+    assert len(set(zip(truth, labels, strict=True))) == 8
+
+
+@quietly
+@with_variants(METHODS, IMPLICIT)
+def test_clusters_do_not_follow_who_lacks_a_view_or_the_method_refuses(make, settings, five, rng):
+    (views, truth), model = five, make(5, **settings)
+    lacks = np.arange(200) >= 120
+    missing, zeros = (np.where(lacks[:, None], fill, views[1]) for fill in (np.nan, 0))
+    if not model.takes_missing_views:
+        way_out = r"missing for 80 sample.*needs every view.*AutoCluster, MAGIC"
+        with pytest.raises(vf.InputError, match=way_out):
+            model.fit([views[0], missing, views[2]])
+        return
+    complete = model.fit(views).view_weights_
+    with pytest.warns(vf.DataWarning, match="'view2' has 80 row.* zeros"):
+        assert accuracy(truth, model.fit_predict([views[0], zeros, views[2]])) > 0.98
+    np.testing.assert_allclose(model.view_weights_, complete, atol=0.06)
+    holed = np.where(rng.random(views[0].shape) < 0.05, np.nan, views[0])
+    assert accuracy(truth, model.fit_predict([holed, missing, views[2]])) > 0.98
+    assert abs(ari(lacks, model.labels_)) < 0.02
+
+
+@quietly
+def test_constant_view_gets_no_weight_and_an_informative_column_does_no_harm(make, five, rng):
+    (views, truth), model = five, make(5)
+    column = truth[:, None] + rng.normal(size=(200, 1)) / 9
+    with pytest.warns(vf.DataWarning, match="'view1' is the same for all.*weight 0"):
+        model.fit([np.full((200, 8), 3.3), *views, column])
+    assert model.view_weights_[0] == 0
+    assert accuracy(truth, model.labels_) > (0.95 if make.func is vf.SMSC else 0.97)
+
+
+@quietly
+@pytest.mark.parametrize(
+    ("method", "n_good", "width", "most"),
+    [(name, 3, 1, 1) for name in BIPARTITE]
+    + [(name, 3, 2, 0.1) for name in SUBSPACE]
+    + [("auto", n, width, 0.25 / (n + 1)) for n in (1, 3) for width in (1, 2, 50)]
+    + [("magic", n, width, 0.5 / (n + 1)) for n in (1, 3) for width in (1, 2, 200)],
+    indirect=["method"],
+)
+def test_noise_view_does_no_harm_and_gets_little_weight(make, n_good, width, most, base, rng):
+    views, truth = base
+    model = make(5).fit([*[views[1], views[0], views[2]][:n_good], rng.normal(size=(600, width))])
+    assert accuracy(truth, model.labels_) > 0.97
+    assert model.view_weights_[-1] < most

@@ -53,21 +53,6 @@ def test_every_id_gets_a_label_when_each_view_lacks_other_ids(fit, base, share, 
     assert accuracy(truth[[int(name[1:]) for name in model.sample_ids_]], model.labels_) > floor
 
 
-def test_clusters_do_not_follow_who_lacks_a_view(fit, base):
-    views, truth = base
-    views[1][360:] = np.nan
-    labels = fit(views).labels_
-    assert accuracy(truth, labels) > 0.96
-    assert abs(ari(np.arange(600) >= 360, labels)) < 0.02
-
-
-def test_zeros_in_place_of_a_missing_view_are_named_and_counted(fit, base):
-    views, truth = base
-    views[1][360:] = 0
-    with pytest.warns(vf.DataWarning, match="'view2' has 240 row.* zeros"):
-        assert accuracy(truth, fit(views).labels_) > 0.96
-
-
 def test_scattered_missing_cells_are_estimated_and_reported(fit, base, rng):
     views, truth = base
     gaps = rng.random(views[0].shape) < 0.2
@@ -76,42 +61,12 @@ def test_scattered_missing_cells_are_estimated_and_reported(fit, base, rng):
         assert accuracy(truth, fit(views).labels_) > 0.97
 
 
-@pytest.mark.parametrize("n_views", [1, 3])
-def test_copies_of_a_row_do_not_disturb_the_other_samples(fit, base, n_views):
-    views, truth = base
-    for view in views[:n_views]:
-        view[:120] = view[0]
-    labels = fit(views).labels_
-    assert accuracy(truth[120:], labels[120:]) > 0.97
-    if n_views == 3:
-        assert len(set(labels[:120])) == 1
-    else:
-        assert accuracy(truth, labels) > 0.96
-
-
-def test_constant_view_gets_no_weight(fit, base):
-    views, truth = base
-    with pytest.warns(vf.DataWarning, match="'view4' is the same for all"):
-        model = fit([*views, np.full((600, 8), 3.3)])
-    assert model.view_weights_[3] == 0
-    assert accuracy(truth, model.labels_) > 0.97
-
-
 @pytest.mark.parametrize("width", [1, 2])
 def test_narrow_views_do_no_harm(fit, base, rng, width):
     views, truth = base
     informative = 3.0 * truth[:, None] + rng.normal(size=(600, width))
     assert accuracy(truth, fit([*views, informative]).labels_) > 0.97
     assert accuracy(truth, fit([*views, rng.normal(size=(600, width))]).labels_) > 0.95
-
-
-@pytest.mark.parametrize("n_real", [1, 3])
-@pytest.mark.parametrize("width", [1, 2, 50])
-def test_noise_view_gets_little_weight(base, rng, n_real, width):
-    views, truth = base
-    model = auto([*[views[1], views[0], views[2]][:n_real], rng.normal(size=(600, width))])
-    assert model.view_weights_[-1] < 0.25 / (n_real + 1)
-    assert accuracy(truth, model.labels_) > 0.95
 
 
 def test_neither_width_nor_unit_sets_a_views_influence(fit, base, rng):
@@ -133,15 +88,6 @@ def test_text_columns_are_set_aside_and_said_so(fit, base, rng):
 def test_few_samples_still_give_the_clusters_asked_for(fit, n_samples):
     views, truth = planted(n_samples, 3, separation=2)
     assert accuracy(truth, fit(views, 3).labels_) == 1
-
-
-@pytest.mark.parametrize("method", ["AutoCluster", "MAGIC", "SDSNE"])
-def test_more_separate_groups_than_clusters_are_joined_and_never_split(method):
-    views, truth = planted(600, 8, separation=20)
-    with pytest.warns(vf.DataWarning, match=r"\b8 (separate )?groups"):
-        labels = getattr(vf, method)(5, random_state=0).fit_predict(views)
-    assert len(set(labels)) == 5
-    assert all(len(set(labels[truth == group])) == 1 for group in range(8))
 
 
 def test_views_without_a_sample_in_common_are_named(fit, base):
@@ -241,13 +187,6 @@ def test_pure_noise_has_no_structure(rng, draw):
         model = auto(views, "auto", max_clusters=8)
     assert model.n_clusters_ == 1
     assert not model.labels_.any()
-
-
-def test_order_of_views_and_rows_does_not_matter(fit, rng):
-    views, _ = planted(separation=0.5)
-    labels, order = fit(views).labels_, rng.permutation(600)
-    assert ari(labels, fit(views[::-1]).labels_) > 0.99
-    assert ari(labels[order], fit([view[order] for view in views]).labels_) > 0.99
 
 
 def test_same_seed_gives_the_same_partition_in_another_process():

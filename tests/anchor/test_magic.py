@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 from support import planted, real_data
 
-from viewfuse import MAGIC, InputError, read
+from viewfuse import MAGIC, read
 from viewfuse.anchor import max_mahalanobis_anchors
 from viewfuse.metrics import accuracy, ari
 
@@ -131,24 +131,6 @@ def test_torch_agrees_with_numpy(make, dtype, device):
     np.testing.assert_allclose(torchs.memberships_, ours.memberships_, atol=1e-3)
     np.testing.assert_allclose(torchs.objective_history_, ours.objective_history_, rtol=1e-5)
     assert ari(torchs.predict(views), ours.labels_) == 1
-
-
-@pytest.mark.parametrize(
-    "setting",
-    [
-        {"penalty": -1},
-        {"anchor_length": 0},
-        {"init": "random"},
-        {"adapt_views": "yes"},
-        {"assign_labels": "spectral"},
-        {"max_iter": 0},
-        {"tol": np.nan},
-    ],
-    ids=lambda setting: next(iter(setting)),
-)
-def test_a_bad_setting_is_named(base, setting):
-    with pytest.raises(InputError, match=next(iter(setting))):
-        MAGIC(5, **setting).fit(base[0])
 
 
 @pytest.mark.parametrize(

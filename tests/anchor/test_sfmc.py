@@ -39,22 +39,6 @@ def test_joint_graph_meets_its_constraints_and_the_objective_falls():
     assert solution.objective_history[-1] == pytest.approx(objective)
 
 
-def test_fixed_weights_choose_the_view():
-    (first,), truth = planted(150, 3, (20,), 1.5, seed=1)
-    (second,), _ = planted(150, 3, (20,), 1.5, seed=2)
-    model = SFMC(3, view_weights=[0.99, 0.01], random_state=0).fit([first, second])
-    np.testing.assert_allclose(model.view_weights_, [0.99, 0.01])
-    assert accuracy(truth, model.labels_) == 1
-
-
-def test_surplus_groups_are_joined_whole_with_a_warning():
-    views, truth = planted(400, 8, separation=30)
-    with pytest.warns(vf.DataWarning, match="8 groups with no link"):
-        labels = SFMC(5, n_neighbors=5, random_state=0).fit_predict(views)
-    assert len(set(labels)) == 5
-    assert len(set(zip(truth, labels, strict=True))) == 8
-
-
 def test_published_anchor_count_is_refused_when_it_cannot_fit(rng):
     with pytest.raises(vf.InputError, match=r"SFMC with 500,000 anchors needs.*auto"):
         SFMC.as_published(3).fit(rng.normal(size=(1_000_000, 1)))

@@ -14,7 +14,7 @@ from viewfuse.anchor.fpmvs import FPMVS
 from viewfuse.anchor.omsc import OMSC
 from viewfuse.anchor.smvsc import SMVSC
 from viewfuse.core.linalg import unit_rows
-from viewfuse.metrics import accuracy, ari
+from viewfuse.metrics import accuracy
 from viewfuse.workflow.configure import make_estimator
 
 MMA = {"anchors": "max-mahalanobis"}
@@ -99,14 +99,6 @@ def test_awmvc_finds_the_leading_singular_vectors_of_the_joined_views(easy):
 
 
 @each_method
-def test_order_of_rows_and_views_does_not_matter(method, blurred, rng):
-    order = rng.permutation(150)
-    expected = method(4, random_state=0).fit(blurred).labels_[order]
-    shuffled = [view[order] for view in blurred[::-1]]
-    assert ari(expected, method(4, random_state=0).fit(shuffled).labels_) == 1
-
-
-@each_method
 @pytest.mark.parametrize("published", [False, True])
 def test_many_blocks_give_the_result_of_one(method, published, blurred, monkeypatch):
     model = (method.as_published if published else method)(4, max_iter=4, random_state=0)
@@ -116,60 +108,6 @@ def test_many_blocks_give_the_result_of_one(method, published, blurred, monkeypa
         monkeypatch.setattr(sweep, name, 1)
     monkeypatch.setattr(sweep, "_MIN_DENSE_ROWS", 3)
     np.testing.assert_allclose(model.fit(blurred).objective_history_, whole.objective_history_)
-
-
-@each_method
-def test_predicts_unseen_samples_after_saving(method, easy, tmp_path):
-    views, truth = easy
-    vf.save(method(4, random_state=0).fit([x[:120] for x in views]), tmp_path / "model.vf")
-    model = vf.load(tmp_path / "model.vf")
-    predicted = model.predict(views)
-    np.testing.assert_array_equal(predicted[:120], model.labels_)
-    assert accuracy(truth, predicted) > 0.95
-
-
-@pytest.mark.parametrize("method", WITH_ANCHORS)
-def test_clusters_and_weights_do_not_follow_who_lacks_a_view(method, easy):
-    views, truth = easy
-    complete = method(4, random_state=0).fit(views).view_weights_
-    views[1][120:] = np.nan
-    model = method(4, random_state=0).fit(views)
-    assert accuracy(truth, model.labels_) > 0.95
-    np.testing.assert_allclose(model.view_weights_, complete, atol=0.06)
-
-
-def test_awmvc_refuses_missing_views_and_names_a_method_that_takes_them(easy):
-    easy[0][1][120:] = np.nan
-    with pytest.raises(vf.InputError, match=r"needs every view.*MAGIC"):
-        AWMVC(4).fit(easy[0])
-
-
-@each_method
-def test_narrow_noise_view_gets_little_weight(method, easy, rng):
-    views, truth = easy
-    model = method(4, random_state=0).fit([*views, rng.normal(size=(200, 2))])
-    assert model.view_weights_[-1] < 0.1
-    assert accuracy(truth, model.labels_) > 0.95
-
-
-@each_method
-def test_duplicates_of_one_row_leave_the_other_samples_alone(method, easy):
-    views, truth = easy
-    labels = method(4, random_state=0).fit([np.vstack([x, x[[0] * 40]]) for x in views]).labels_
-    assert set(labels[200:]) == {labels[0]}
-    assert accuracy(truth, labels[:200]) > 0.95
-
-
-@pytest.mark.parametrize(
-    "model",
-    [SMVSC(5, n_anchors=15), FPMVS(5), OMSC(5, n_anchors=15), AIMC(5), AWMVC(5)],
-    ids=repr,
-)
-@pytest.mark.parametrize("init", [{}, {"init": "identity"}], ids=["default start", "identity"])
-@pytest.mark.parametrize("n_samples", [6, 12])
-def test_few_samples_still_give_every_cluster(model, init, n_samples):
-    model = clone(model).set_params(random_state=0, **init)
-    assert model.fit(planted(n_samples, 5)[0]).n_clusters_ == 5
 
 
 @pytest.mark.parametrize("method", [OMSC, AIMC])

@@ -165,15 +165,6 @@ def test_recorded_choices_repeat_the_result_and_can_be_overridden():
 
 
 @pytest.mark.parametrize(
-    "setting",
-    [{"n_clusters": "many"}, {"n_neighbors": [1, 2, 3]}, {"n_components": 0}, {"refine": "yes"}],
-)
-def test_bad_setting_is_named(base, setting):
-    with pytest.raises(vf.InputError, match=next(iter(setting))):
-        vf.AutoCluster(**setting).fit(base[0])
-
-
-@pytest.mark.parametrize(
     ("path", "floor"),
     [
         ("papers/BBC4view.mat", 0.9),

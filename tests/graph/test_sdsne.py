@@ -64,59 +64,11 @@ def test_separates_rings(sdsne):
     assert accuracy(views[0][1], sdsne(2).fit_predict([view for view, _ in views])) > 0.99
 
 
-def test_order_of_rows_and_views_and_their_units_do_not_matter(sdsne, rng):
-    views, _ = planted(350, 5, separation=0.6)
-    order = rng.permutation(350)
-    changed = [1000 * views[2][order], views[0][order], views[1][order]]
-    assert ari(sdsne().fit_predict(views)[order], sdsne().fit_predict(changed)) == 1
-
-
-@pytest.mark.filterwarnings("ignore:.*missing cell")
-def test_clusters_do_not_follow_who_lacks_a_view(sdsne, small, rng):
-    views, truth = small
-    views[1][120:] = np.nan
-    views[0][rng.random(views[0].shape) < 0.05] = np.nan
-    assert accuracy(truth, sdsne().fit_predict(views)) > 0.95
-
-
-def test_rows_of_zeros_are_read_as_a_missing_view(sdsne, small):
-    views, truth = small
-    views[1][120:] = 0
-    with pytest.warns(vf.DataWarning, match="80 row"):
-        assert accuracy(truth, sdsne().fit_predict(views)) > 0.95
-
-
-@pytest.mark.filterwarnings("ignore:.*exactly the same values")
-@pytest.mark.parametrize("copied", [[0], [0, 1, 2]], ids=["one view", "all views"])
-def test_duplicates_of_one_row_do_not_take_a_cluster(sdsne, base, copied):
-    views, truth = base
-    for v in copied:
-        views[v][:120] = views[v][0]
-    labels = sdsne().fit_predict(views)
-    assert accuracy(truth[120:], labels[120:]) > 0.97
-    if len(copied) == 3:
-        assert len(set(labels[:120])) == 1
-
-
-def test_fewer_distinct_samples_than_clusters_is_reported(sdsne, rng):
-    with pytest.warns(vf.DataWarning, match="Only 3 of the 5"):
-        labels = sdsne().fit_predict(np.tile(rng.normal(size=(3, 6)), (20, 1)))
-    assert ari(labels, np.arange(60) % 3) == 1
-
-
 @pytest.mark.parametrize("n_samples", [54, 12, 6, 5])
 def test_neighbourhoods_shrink_to_fit_few_samples(sdsne, n_samples):
     views, truth = planted(n_samples, 5, separation=3)
     assert accuracy(truth, sdsne().fit_predict(views)) == 1
     assert len(set(sdsne(n_neighbors=100).fit_predict(views))) == 5
-
-
-def test_more_separate_groups_than_clusters_are_joined_whole(sdsne):
-    views, truth = planted(240, 8, separation=30)
-    with pytest.warns(vf.DataWarning, match="8 separate groups.*Try 8 clusters"):
-        labels = sdsne().fit_predict(views)
-    assert len(set(labels)) == 5
-    assert len(set(zip(truth, labels, strict=True))) == 8
 
 
 def test_the_nearest_separate_groups_are_the_ones_joined(sdsne, rng):
@@ -214,27 +166,6 @@ def test_implicit_memory_is_far_below_one_square_matrix_despite_rows_of_zeros():
 
 def test_torch_device_gives_the_same_partition(sdsne, small, device):
     assert ari(sdsne().fit_predict(small[0]), sdsne(device=device).fit_predict(small[0])) == 1
-
-
-@pytest.mark.parametrize(
-    "setting",
-    [
-        {"n_neighbors": 1},
-        {"fusion_weight": 0},
-        {"penalty": -1},
-        {"learning_rate": 0},
-        {"degree_floor": 2},
-        {"max_iter": 0},
-        {"assign_labels": "sc"},
-        {"loss": "paper"},
-        {"solver": "sgd"},
-        {"eigenvectors": 3},
-    ],
-    ids=lambda setting: next(iter(setting)),
-)
-def test_bad_setting_is_named(small, setting):
-    with pytest.raises(vf.InputError, match=next(iter(setting))):
-        vf.SDSNE(5, **setting).fit(small[0])
 
 
 def test_eigenvectors_beyond_a_clear_gap_weigh_little(base, rng):
