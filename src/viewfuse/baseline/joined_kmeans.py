@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.cluster import KMeans
 
 from viewfuse.base import MappingClusterer, check_choice
-from viewfuse.baseline.join import (
+from viewfuse.baseline.side_by_side import (
     SOLVERS,
     ViewReduction,
     join_columns,

@@ -8,7 +8,7 @@ from sklearn.manifold import spectral_embedding
 from sklearn.neighbors import kneighbors_graph
 
 from viewfuse.base import MultiViewClusterer, check_choice, check_number
-from viewfuse.baseline.join import (
+from viewfuse.baseline.side_by_side import (
     SOLVERS,
     join_columns,
     join_components,

@@ -47,7 +47,7 @@ def plot_comparison(comparison: Any, measure: str | None = None, *, ax: Axes | N
     check_measure(table, measure)
     ax, spread = axes(ax), table.get(f"{measure}_std", 0 * table[measure]).fillna(0)
     means, decimals = table[measure].fillna(0), 2 if measure == "seconds" else 3
-    shown = table[measure].round(decimals)
+    shown = table[measure].where(table["status"] == "ok").round(decimals)
     best = shown.min() if measure in ("seconds", "peak_mb") else shown.max()
     colors = np.where((shown == best) & (not measure.startswith("n_")), COLORS[0], FAINT)
     ax.barh(range(len(table)), means, 0.6, xerr=spread, color=colors, ecolor=INK)
@@ -70,10 +70,11 @@ def check_measure(table: pd.DataFrame, measure: str) -> None:
 def comparison_page(comparison: Any) -> str:
     """The text of a self-contained page on the result of `viewfuse.compare`."""
     table, run, agreement = comparison.table, comparison.summary, comparison.agreement
-    done = table[table["n_runs"] > 0]
+    done, finished = table[table["n_runs"] > 0], table[table["status"] == "ok"]
     answer = {"What was compared": comparison.describe()}
+    if len(finished) > 1:
+        answer["Which did best"] = _best(finished)
     if len(done) > 1:
-        answer["Which did best"] = _best(done)
         answer["Do they agree"] = _agreement(agreement)
     measures = [name for name in MEASURES if name in done and done[name].notna().any()]
     height, side = 0.7 + 0.25 * len(table), min(WIDTH, 3.2 + 0.45 * len(done))

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from viewfuse.blocks.stored import gather_rows, map_rows
 from viewfuse.errors import InputError, examples, warn
@@ -20,6 +19,7 @@ from viewfuse.study.words import has_features
 from viewfuse.tables.text import n_terms
 from viewfuse.views import View, Views
 from viewfuse.views.facts import with_facts
+from viewfuse.views.kinds import dense
 from viewfuse.views.view import make_view
 
 # A wider view is an assay, in which EFS is a gene and not event-free survival.
@@ -222,7 +222,7 @@ def columns_of(view: View, names: Collection[str]) -> pd.DataFrame:
 
 
 def _dense_columns(places: list[int], values: Any) -> np.ndarray:
-    return values[:, places].toarray() if sparse.issparse(values) else values[:, places]
+    return dense(values[:, places])
 
 
 def _some_columns(places: list[int], values: Any) -> Any:

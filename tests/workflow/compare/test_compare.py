@@ -6,6 +6,7 @@ import threading
 import time
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from support import planted
 
 from viewfuse import MAGIC, DataWarning, InputError, Views, metrics, read
+from viewfuse.report.comparison import comparison_page
 from viewfuse.workflow.compare import compare
 from viewfuse.workflow.compare.entrants import data_for, name_entrants, set_seed
 from viewfuse.workflow.compare.quality import quality
@@ -94,6 +96,14 @@ def test_time_and_memory_are_each_methods_own(result):
     assert result.table.loc[ODD_NAME, "seconds"] >= 0.2
     extra = result.table.loc[ODD_NAME, "peak_mb"] - result.table.loc["broken", "peak_mb"]
     assert extra == pytest.approx(200, abs=30)
+
+
+def test_a_method_that_did_not_finish_is_never_the_best(result):
+    table = result.table.copy()
+    table.loc["broken", ["accuracy", "silhouette", "seconds"]] = 2, 2, 0
+    changed = replace(result, table=table)
+    assert not changed.starred().loc["broken"].str.startswith("*").any()
+    assert "broken matches" not in comparison_page(changed)
 
 
 def test_a_failure_keeps_earlier_seeds_and_later_methods(result):

@@ -75,10 +75,10 @@ class Comparison:
 
     def starred(self) -> pd.DataFrame:
         """`formatted`, with a star before the best of each measure's values as they are shown."""
-        table = self.formatted()
+        table, finished = self.formatted(), (self.table["status"] == "ok").to_numpy()
         for name, (heading, _) in SHOWN.items():
             if name in self.table and name != "n_clusters":
-                best = is_best(table[heading], lowest=name in _LOWER_IS_BETTER)
+                best = is_best(table[heading].where(finished, "-"), lowest=name in _LOWER_IS_BETTER)
                 table[heading] = table[heading].mask(best, "*" + table[heading])
         return table
 
