@@ -43,6 +43,14 @@ def test_types_that_also_differ_in_depth_are_not(rng):
     assert causes(counts(rng, [2000, 500]), rng.normal(size=(200, 5)) + 2 * GROUP[:, None]) == []
 
 
+def test_one_defining_mutation_is_no_panel_but_many_untested_genes_are(rng):
+    calls = 1.0 * (rng.random((200, 60)) < 0.003)
+    calls[:, 0], calls[:, 1] = 1, GROUP
+    assert causes(calls) == []
+    calls[:, 1:20] = (rng.random((200, 19)) < 0.3) * GROUP[:, None]
+    assert [found.cause for found in causes(calls)] == ["panel"]
+
+
 def test_equally_large_panels_show_in_the_pattern_of_gaps(rng):
     values = rng.normal(size=(200, 30))
     assert causes(np.where(rng.random(values.shape) < 0.3, np.nan, values)) == []

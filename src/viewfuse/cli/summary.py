@@ -12,6 +12,7 @@ from viewfuse.store.folders import CLUSTER_NAMES
 from viewfuse.study.answer import distinctness, flagged, level_counts, unknown_samples
 from viewfuse.study.fitted import stability_text
 from viewfuse.study.survival import log_rank_text
+from viewfuse.study.validation import FAILS, UNKNOWN
 from viewfuse.study.wording import counted, listed
 from viewfuse.workflow.describe import counted_samples, placed_samples
 
@@ -93,12 +94,12 @@ def findings(summary: dict[str, Any]) -> list[str]:
         rows.append(("Metadata", _links(links)))
     if checked := summary.get("validation"):
         count = sum(row["replicated"] for row in checked)
-        open_cases = [row["reason"] for row in checked if row["verdict"] == "cannot tell"]
-        if len(open_cases) < len(checked):
+        if any(row["verdict"] != UNKNOWN for row in checked):
             rows.append(("Replicated", f"{count:,} of {clusters}"))
-        if open_cases:
-            why = "; ".join(dict.fromkeys(open_cases))
-            rows.append(("Cannot tell", f"{len(open_cases):,} of {clusters}: {why}"))
+        for title, verdict in (("Not replicated", FAILS), ("Cannot tell", UNKNOWN)):
+            if reasons := [row["reason"] for row in checked if row["verdict"] == verdict]:
+                why = "; ".join(dict.fromkeys(reasons))
+                rows.append((title, f"{len(reasons):,} of {clusters}: {why}"))
     if found := summary.get("survival"):
         rows.append(("Survival", _survival(found)))
     if scores := summary["scores"]:

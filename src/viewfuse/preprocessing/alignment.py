@@ -42,7 +42,8 @@ def aligned_scaler(scaler: Scaler, view: View) -> Scaler:
     if (count := view.observed.sum()) < _MIN_SAMPLES:
         raise InputError(
             f"{view.title} has {count} new sample(s), too few to align: that takes at least "
-            f"{_MIN_SAMPLES}. Predict without aligning, from values on the scale of the fit."
+            f"{_MIN_SAMPLES}. Leave that view out, or predict without aligning, from values on "
+            "the scale of the fit."
         )
     recipe = "standard" if _has_no_root(scaler, view) else scaler.recipe
     own = fit_scaler(view, recipe, scaler.columns if recipe == "table" else None)[0]

@@ -47,6 +47,8 @@ _LACKED_RATIO = 5
 _MIN_OFF_PANEL_SHARE = 0.25
 # and if this share of the other cluster's samples have none of those features.
 _MIN_ON_PANEL_SHARE = 0.7
+# Fewer features than this are the markers of a group, as a defining mutation is, and no panel.
+_MIN_OFF_PANEL_FEATURES = 3
 # In fewer columns, groups may well differ in the same direction in all of them by chance.
 _FEWEST_COLUMNS = 10
 # Clusters follow the level if it makes up this share of their differences, and they explain this
@@ -287,6 +289,8 @@ def _uneven_depths(
             amounts = float(scores[pair.first].mean()), float(scores[pair.second].mean())
             on_panel = np.mean(scores[pair.first] == 0)
             if on_panel >= _MIN_ON_PANEL_SHARE and amounts[1] >= _MIN_OFF_PANEL_SHARE:
+                if features.sum() < _MIN_OFF_PANEL_FEATURES:
+                    continue
                 cause, lacked = "panel", features
         if not cause:
             if not falls_short(pair := _led_by(pair, -own.depth), own.depth):
