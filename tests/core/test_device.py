@@ -93,6 +93,15 @@ def test_a_fit_on_a_device_repeats_and_predicts_without_one(method, settings, de
         np.testing.assert_allclose(opened.transform(views), model.transform(views), atol=1e-4)
 
 
+@pytest.mark.parametrize("method", [vf.AutoCluster, vf.MAGIC, vf.SDSNE])
+def test_a_model_from_a_machine_with_another_device_names_the_way_out(method):
+    views, _ = planted(100, 3)
+    model = method(3, random_state=0).fit(views).set_params(device="cuda:99")
+    for use in (model.predict, model.transform):
+        with pytest.raises(vf.InputError, match=r"set_params\(device=None\)"):
+            use(views)
+
+
 def test_views_too_large_for_the_device_are_refused_with_the_way_out(monkeypatch):
     def full(array, device):
         if array.size:

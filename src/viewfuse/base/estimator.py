@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from viewfuse.base.names import merge_equal, renamed, renumbered
 from viewfuse.base.results import add_blank_samples, has_names, in_cluster
 from viewfuse.base.settings import check_number, fixed_weights, make_rng, per_view
+from viewfuse.core.device import check_device
 from viewfuse.core.scaled import ScaledMatrix
 from viewfuse.errors import InputError, warn
 from viewfuse.preprocessing.admission import admit, aligned, warn_of_other_scales
@@ -380,6 +381,7 @@ class MultiViewClusterer(ClusterMixin, BaseEstimator, ABC):
         A sample without data gets the row `blank`. What a `survey` learns from all the samples
         together is passed on as `cohort`.
         """
+        check_device(getattr(self, "device", None))
         preprocessor, data, ids, has_data = admit(self.preprocessor_, X, covariates, positions)
         in_tissue = preprocessor.tissue is not None
         warn_of_blanks(ids, has_data, preprocessor.used_names, in_tissue=in_tissue)

@@ -18,8 +18,8 @@ def check_device(device: str | None) -> None:
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
         reason = str(error).splitlines()[0]
         raise InputError(
-            f"Device {device!r} is not available ({reason}). Leave the device out to use NumPy, "
-            "or name one that torch can reach, such as 'cuda' or 'cpu'."
+            f"Device {device!r} is not available ({reason}). To use NumPy, leave the device out, "
+            "or for a saved model call set_params(device=None). Or name one that torch can reach."
         ) from error
 
 

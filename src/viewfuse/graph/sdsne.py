@@ -561,11 +561,9 @@ class SDSNE(MappingClusterer):
 
         A graph view needs a column for each fitted sample: it holds the links to those.
         """
-        check_device(self.device)
         return self._predict(X, "labels", covariates, positions, device=self.device)
 
     def _embed_options(self) -> dict[str, Any]:
-        check_device(self.device)
         return {"device": self.device, "embedding": self.embedding_[given_to_method(self)]}
 
     def _check_settings(self) -> None:
