@@ -56,7 +56,7 @@ def luck():
         seeds = range(first, first + 50)
         return max(best_of_kmeans(fit.embedding_, data.labels, k, seeds)["ACC"] for fit in fits)
 
-    return ["BBC", "Wikipedia", "100Leaves", "Wiki_fea"], {
+    return TABLE_2, {
         f"Seeds {first}–{first + 49}": partial(tuned, first=first) for first in range(50, 300, 50)
     }
 

@@ -1,8 +1,8 @@
 """How each paper arrived at its figures. One module per group of methods holds `PROTOCOLS`.
 
 Where our figure is over 3 points from a `noted` one, chance is the usual cause. The references of
-SMVSC-orthogonal and SDSNE-km have ten k-means starts, and ours have more; CGD's lacks our start
-from Ward's clusters; SMSC's is met if k-means++ seeds the runs. RCAGL, LMVSC and O2MAC vary that
+SDSNE-km and CGD have only random k-means starts, and lack our start from Ward's clusters;
+SMSC's is met if k-means++ seeds the runs. RCAGL, LMVSC and O2MAC vary that
 much with the seed, and WNN's reference on 3Sources with the seed of its randomised PCA. On Cora the
 subspace methods' start lacks rank, and our exact steps leave the undetermined directions out.
 """

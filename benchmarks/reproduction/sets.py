@@ -39,7 +39,7 @@ class Sets:
         """The set with its labels, read anew so that only one is in memory."""
         if name not in self.supplied:
             if name not in SOURCES:
-                raise vf.InputError(f"supply it with --data {name} FILE")
+                raise vf.InputError("supply each with --data SET FILE")
             return vf.datasets.load(name)
         if (data := vf.read(self.supplied[name], stream=False)).labels is None:
             raise vf.InputError(f"{self.supplied[name]} has no labels, which the tables need.")

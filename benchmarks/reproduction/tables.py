@@ -151,7 +151,10 @@ def _references(results: Results) -> pd.DataFrame:
 
 
 def _not_run(results: Results, absent: Mapping[str, str]) -> pd.DataFrame:
-    lines = [(name, f"Not available: {reason}") for name, reason in absent.items()]
+    lines = [
+        (", ".join(name for name in absent if absent[name] == reason), f"Not available: {reason}")
+        for reason in dict.fromkeys(absent.values())
+    ]
     for (row, name), kept in plan.SHORTCUTS.items():
         if (row, name) in results.shortened:
             only = ", ".join(f"{key} = {value:g}" for key, value in kept.items())
