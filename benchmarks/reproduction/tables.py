@@ -24,8 +24,10 @@ def all_tables(results: Results, sets: Sequence[str], absent: Mapping[str, str])
 
     magic_sets = having(plan.MAGIC_SETS)
     in_poster = [*POSTER, "SDSNE-km, implicit", "SDSNE-sc, implicit", "SNF", "WNN", *_BESIDE]
-    by_metric = {x: _beside(results, TABLE_2, [*TABLE_2], magic_sets, x) for x in METRICS}
-    by_metric["ACC"] = _beside(results, TABLE_2, [*TABLE_2, *_BESIDE], magic_sets)
+    by_metric = {
+        x: _beside(results, TABLE_2, [*TABLE_2, *(_BESIDE if x == "ACC" else [])], magic_sets, x)
+        for x in METRICS
+    }
     tables = {
         "Table 2": pd.concat(by_metric, names=["Score"]).reset_index(level=0),
         "Table 2, ranks": _ranks_three_ways(results, magic_sets),
@@ -95,8 +97,9 @@ def _coras(results: Results, versions: list[str]) -> pd.DataFrame:
     published = TABLE_2.loc[("ACC", plan.CORAS[0])]
     ours = results.table("tuned").reindex(index=published.index, columns=versions).T
     ours["Mean distance"] = (ours - published).abs().mean(axis=1, skipna=False)
-    table = pd.concat([published.to_frame("Published").T, ours.dropna(how="all")])
-    return _titled(_text(table), "ACC tuned†").iloc[: len(table) if len(table) > 1 else 0]
+    if (ours := ours.dropna(how="all")).empty:
+        return ours
+    return _titled(_text(pd.concat([published.to_frame("Published").T, ours])), "ACC tuned†")
 
 
 def _protocol_steps(results: Results, sets: list[str]) -> pd.DataFrame:

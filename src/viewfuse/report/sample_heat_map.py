@@ -9,7 +9,6 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba, to_rgba_array
 from matplotlib.patches import Patch
-from scipy import sparse
 
 from viewfuse.base.results import clustered_samples
 from viewfuse.core.ancova import Design, adjusted_values
@@ -38,6 +37,7 @@ from viewfuse.study.relations import Relation, relations
 from viewfuse.study.wording import short
 from viewfuse.study.words import with_words
 from viewfuse.views.facts import indexed_by_ids
+from viewfuse.views.kinds import dense
 
 # More samples than this would be narrower than a dot of a printer.
 _MAX_SAMPLES = 1000
@@ -174,7 +174,7 @@ def z_scores(
         for view in (view for view in views if view.name in places):
             values = measures[view.name].compared(view.values)
             values = values[:, features["column"].to_numpy()[places[view.name]]]
-            values = values.toarray() if sparse.issparse(values) else values
+            values = dense(values)
             table[some, places[view.name]] = np.where(view.observed[:, None], values, np.nan)
     with collected_warnings():  # the markers have given them
         covariates, codes = marker_covariates(model)

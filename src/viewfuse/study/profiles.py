@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from viewfuse.base.results import clustered_samples, fitted_views, in_cluster
 from viewfuse.base.settings import check_number
@@ -21,6 +20,7 @@ from viewfuse.study.words import has_features, with_words
 from viewfuse.tables.text import cells_of, is_category, n_terms
 from viewfuse.views import View, Views
 from viewfuse.views.facts import in_sample_order, indexed_by_ids
+from viewfuse.views.kinds import dense
 
 MAX_FEATURES = 200
 METADATA = "metadata"
@@ -253,7 +253,7 @@ def _view_part(view: View, model: Any, labels: np.ndarray, max_features: int) ->
         others = _most_telling(scores, columns[~is_word], max_features, max_features)
         columns = np.union1d(words, others)
     values: Any = view.values[:, columns]
-    values = (values.toarray() if sparse.issparse(values) else values).astype(float, copy=False)
+    values = dense(values).astype(float, copy=False)
     values[:, is_word[columns]] = values[:, is_word[columns]] > 0
     values[~view.observed] = np.nan
 

@@ -290,18 +290,19 @@ def _sorted_columns(
     values = _as_float_matrix(data, title) if np.shape(data)[1] else data
     columns = [(h, text[h]) for h in text if h not in amounts] if text is not None else []
     if leaving:
-        cells = dense(gather_rows(partial(_some_columns, leaving), values))
+        cells = dense(gather_rows(partial(some_columns, leaving), values))
         columns += [(names[at], cells[:, place]) for place, at in enumerate(leaving)]
         staying = np.setdiff1d(np.arange(len(names)), leaving)
         names = [names[at] for at in staying]
-        values = map_rows(partial(_some_columns, staying), values) if names else cells[:, :0]
+        values = map_rows(partial(some_columns, staying), values) if names else cells[:, :0]
     if amounts:
         names = [*(names or map(str, range(values.shape[1]))), *map(str, amounts)]
         values = map_rows(join_columns, values, np.column_stack(list(amounts.values())))
     return values, names, text_frame(columns) if columns else None
 
 
-def _some_columns(places: Any, values: Any) -> Any:
+def some_columns(places: Any, values: Any) -> Any:
+    """These columns of a block of rows."""
     return values[:, places]
 
 

@@ -20,7 +20,7 @@ from viewfuse.tables.text import n_terms
 from viewfuse.views import View, Views
 from viewfuse.views.facts import with_facts
 from viewfuse.views.kinds import dense
-from viewfuse.views.view import make_view
+from viewfuse.views.view import make_view, some_columns
 
 # A wider view is an assay, in which EFS is a gene and not event-free survival.
 _MAX_CLINICAL_COLUMNS = 200
@@ -225,10 +225,6 @@ def _dense_columns(places: list[int], values: Any) -> np.ndarray:
     return dense(values[:, places])
 
 
-def _some_columns(places: list[int], values: Any) -> Any:
-    return values[:, places]
-
-
 def _rest(view: View, names: Collection[str]) -> list[View]:
     """The view as if its file had lacked these columns, or none if nothing else is in it."""
     numbers = view.numbers_only()
@@ -238,7 +234,7 @@ def _rest(view: View, names: Collection[str]) -> list[View]:
         return []
     rest = make_view(
         view.name,
-        map_rows(partial(_some_columns, places), numbers.values),
+        map_rows(partial(some_columns, places), numbers.values),
         sample_ids=view.sample_ids,
         feature_names=np.array(_number_names(view), dtype=object)[places],
         observed=numbers.observed,
